@@ -1,0 +1,1 @@
+"""Map radio and visual landmarks without a survey, and localize a robot against them."""

@@ -1,0 +1,1 @@
+"""From a map and readings to the robot's position."""

@@ -1,0 +1,44 @@
+"""What every localizer gives back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..arrays import Floats
+
+FIX = "fix"  # from one scan, with no heading
+TRACKING = "tracking"  # from the tracker, with a heading
+UNCERTAIN = "uncertain"  # from the tracker, before it has settled on one pose
+LOST = "lost"  # the readings contradict the tracked pose
+NO_FIX = "no_fix"  # no id is on the map, or the readings contradict it
+
+UNKNOWN_YAW_VARIANCE = np.pi**2 / 3  # of an angle that could be anything
+
+
+@dataclass(frozen=True)
+class Fix:
+    """The base's pose in the map's frame at one time."""
+
+    t: float
+    pose: Floats  # (4,) x, y, z, yaw; all NaN without a fix, and yaw NaN without a heading
+    covariance: Floats  # (4, 4) of those; wherever there is a position, finite and positive definite
+    status: str
+
+
+@dataclass(frozen=True)
+class Fixes:
+    """A fix for each of S scans, as the columns of `Fix`."""
+
+    t: Floats  # (S,)
+    pose: Floats  # (S, 4)
+    covariance: Floats  # (S, 4, 4)
+    status: NDArray[np.str_]  # (S,)
+
+    def __len__(self) -> int:
+        return len(self.t)
+
+    def __getitem__(self, index: int) -> Fix:
+        return Fix(float(self.t[index]), self.pose[index], self.covariance[index], str(self.status[index]))

@@ -1,0 +1,22 @@
+"""What a fit finds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ..arrays import Floats
+from ..signals import MotionModel, SignalModel
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The L landmarks and S scans of a survey, placed in the frame of the known points if there are any."""
+
+    positions: Floats  # (L, 3); NaN for a landmark that the readings cannot place
+    sigma: Floats  # (L,) expected RMS error
+    model: SignalModel
+    path: Floats  # (S, 4) x, y, z and yaw of the base at each scan; NaN where unknown
+    path_sigma: Floats  # (S,) expected RMS error of those positions
+    motion: MotionModel = field(default_factory=MotionModel)
+    curves: dict[str, Floats] = field(default_factory=dict)  # losses by step, named for the report
+    figures: dict[str, float] = field(default_factory=dict)  # named numbers for the map's quality figures

@@ -1,0 +1,1 @@
+"""From driver messages to readings and scans; shared by the collector and the bag reader."""
