@@ -1,0 +1,1 @@
+"""Accuracy and speed, beside the peers in the same run: `python -m benchmarks [NAME...]`."""
