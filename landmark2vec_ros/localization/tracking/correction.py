@@ -1,0 +1,65 @@
+"""The Kalman update, made robust by reweighting."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...arrays import Bools, Floats
+from ...signals import robust_loss, robust_weight
+from .bank import POSE, Bank
+from .readings import Linearized
+
+GATE = 5.0  # standard deviations; a reading farther off than this soon loses all its weight
+MAX_PASSES = 5
+SETTLED = 2.0  # the passes end once no weight would change by more than this factor
+IGNORED = 1e-9  # the least weight
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How M measurements sat with the best hypothesis."""
+
+    misfit: Floats  # (M,) standard deviations from what the state and the other measurements predict
+    pull: Floats  # (4,) gradient of their log-likelihood by the pose
+    information: Floats  # (4, 4) the covariance of that pull, if the pose is right
+
+
+def correct(bank: Bank, measurements: Linearized, distrusted: Bools) -> Verdict:
+    """Update each hypothesis and its weight. `distrusted` (M,) measurements are judged, but not used."""
+    residual, jacobian, noise = measurements.residual, measurements.jacobian, measurements.noise
+    cross = jacobian @ bank.covariance  # (K, M, D)
+    innovation = cross @ jacobian.transpose(0, 2, 1)  # (K, M, M)
+    diagonal = innovation.reshape(len(bank), -1)[:, :: residual.shape[1] + 1]  # a view
+    predicted, trusted = diagonal.copy(), ~distrusted
+    wanted = _weight(residual / np.sqrt(predicted + noise), trusted)
+    for _ in range(MAX_PASSES):
+        weight = wanted
+        inflated = noise / weight
+        diagonal[:] = predicted + inflated
+        inverse = np.linalg.inv(innovation)
+        pull = (inverse @ residual[:, :, None])[:, :, 0]
+        # Each is judged by all the others, so that an outlier shows even where the state is vague.
+        spread = 1 / inverse.diagonal(axis1=1, axis2=2)
+        misfit = pull * spread / np.sqrt(np.maximum(spread - inflated, 0.0) + noise)
+        wanted = _weight(misfit, trusted)
+        change = (wanted + 0.01) / (weight + 0.01)
+        if change.max() < SETTLED and change.min() > 1 / SETTLED:
+            break
+
+    bank.mean += (pull[:, None] @ cross)[:, 0]
+    covariance = bank.covariance - cross.transpose(0, 2, 1) @ (inverse @ cross)
+    bank.covariance = (covariance + covariance.transpose(0, 2, 1)) / 2
+    best = 0
+    if len(bank) > 1:
+        # The Gaussian likelihood, with what the weights took out of it replaced by the capped Student-t loss.
+        tails = trusted * robust_loss(np.minimum(np.abs(misfit), 2 * GATE)) - (weight * misfit**2 - np.log(weight)) / 2
+        bank.log_weight -= (tails + residual * pull / 2).sum(axis=1) + np.linalg.slogdet(innovation)[1] / 2
+        best = int(bank.log_weight.argmax())
+    by_pose = jacobian[best, :, :POSE]
+    return Verdict(misfit[best], pull[best] @ by_pose, by_pose.T @ inverse[best] @ by_pose)
+
+
+def _weight(misfit: Floats, trusted: Bools) -> Floats:
+    return trusted * robust_weight(misfit) / (1 + np.square(np.square(misfit / GATE))) + IGNORED

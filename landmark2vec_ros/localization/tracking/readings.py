@@ -1,0 +1,136 @@
+"""A scan's readings, and what each hypothesis expects of them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+from itertools import product
+
+import numpy as np
+
+from ...arrays import Floats, Ints
+from ...geometry import rotate, wrap
+from ...landmark_map import LandmarkMap
+from ...signals.model import TAIL
+from ...survey import Scan
+from ..field import Field
+from .bank import GAIN, YAW, Bank
+from .odometry_log import OdometryLog
+
+MAX_READINGS = 32  # of a scan, the strongest; the rest add little, and the cost grows with the cube
+UNLEARNED_SHARE = 0.3  # of a residual's variance that lasts, where the map has not measured it
+UNLEARNED_MEMORY = 2.0  # m
+SHARES = (0.02, 0.95)
+GAIN_SPREAD = 0.7  # how far another receiver's gain may be off, in units of a reading's noise
+INFORMATION = (TAIL + 1) / (TAIL + 3)  # in a Student-t reading, beside a Gaussian one of the same scale
+CURVATURE = 3.0  # linearization errors repeat from scan to scan, so they count for more than noise
+MAP_ERROR = 1.0
+
+
+@dataclass(frozen=True)
+class Readings:
+    """N readings of known landmarks, B of them with a bearing, in the base frame at one time.
+
+    They make M = N + B measurements: first the levels, then the bearings.
+    """
+
+    landmark: Ints  # (N,) rows of the map
+    level: Floats  # (N,)
+    sensor: Floats  # (N, 3) m, where the sensor was when it took each
+    sighted: Ints  # (B,) which readings have a bearing
+    bearing: Floats  # (B,) rad
+
+    @property
+    def measured(self) -> Ints:
+        """(M,) the landmark of each measurement."""
+        return np.concatenate([self.landmark, self.landmark[self.sighted]])
+
+
+@dataclass(frozen=True)
+class Linearized:
+    """M measurements as linear functions of the states of K hypotheses."""
+
+    residual: Floats  # (K, M) measured minus expected
+    jacobian: Floats  # (K, M, D)
+    noise: Floats  # (K, M) variance of the part that is new in each reading
+
+
+class Sensing:
+    """A map's measurement model, with residuals split into a lasting part and a fresh one."""
+
+    def __init__(self, landmark_map: LandmarkMap) -> None:
+        self._map, self._field = landmark_map, Field(landmark_map)
+        model = landmark_map.model
+        learned = model.correlation_length > 0
+        self.memory = model.correlation_length if learned else UNLEARNED_MEMORY
+        self._share = float(np.clip(model.correlated_share, *SHARES)) if learned else UNLEARNED_SHARE
+        self._ids_of_device = np.bincount(landmark_map.device)[landmark_map.device]
+
+    def read(self, scan: Scan, log: OdometryLog, t: float) -> Readings | None:
+        """The usable readings of a scan, carried by odometry from their own times to `t`; None if there are none."""
+        model, index = self._map.model, self._map.index
+        landmark = np.array([index.get(name, -1) for name in scan.ids], dtype=np.intp)
+        usable = (landmark >= 0) & model.signal.is_reading(scan.value) & np.isfinite(scan.sensor.sum(axis=1))
+        rows = usable.nonzero()[0]
+        if len(rows) > MAX_READINGS:
+            rows = rows[np.argsort(-model.signal.strength(scan.value[rows]), kind="stable")[:MAX_READINGS]]
+        if not len(rows):
+            return None
+        landmark, value, bearing, sensor = landmark[rows], scan.value[rows], scan.bearing[rows], scan.sensor[rows]
+        sighted, level, times = np.isfinite(bearing).nonzero()[0], model.signal.level(value), scan.t[rows]
+        if model.depth:
+            level = model.predict(landmark, model.distance(landmark, value) / model.foreshortening(bearing))
+        if (times != t).any():
+            then = log.seen_from(t, np.fmin(times, scan.stamp))
+            sensor, bearing = rotate(sensor, then[:, 2]), bearing + then[:, 2]
+            sensor[:, :2] += self._map.motion.scale * then[:, :2]
+        return Readings(landmark, level, sensor, sighted, bearing[sighted])
+
+    def linearize(self, bank: Bank, readings: Readings, terms: Ints) -> Linearized:
+        """Fit a plane to each measurement over each hypothesis's own spread, and count the misfit as noise.
+
+        A tangent would mislead a wide hypothesis. `terms` (M,) says where the state keeps each lasting residual.
+        """
+        model, dim, count = self._map.model, self._map.dim, len(readings.landmark)
+        nodes, weights = _quadrature(dim)
+        root = np.linalg.cholesky(bank.covariance[:, :dim, :dim])
+        hand, yaw = bank.hand[:, None], bank.mean[:, YAW, None]
+        arm = np.exp(1j * yaw) * (readings.sensor[:, 0] + 1j * hand * readings.sensor[:, 1])  # (K, N)
+        points = np.empty((len(bank), len(nodes), count, 3))
+        points[..., :2], points[..., 2] = arm.view(float).reshape(-1, 1, count, 2), readings.sensor[:, 2]
+        points[..., :dim] += (bank.mean[:, None, :dim] + nodes @ root.transpose(0, 2, 1))[:, :, None]
+
+        level, variance = self._field.expected(readings.landmark, points)
+        residual, variance = readings.level - level, weights @ variance  # (K, P, N) and (K, N)
+        if len(sighted := readings.sighted):
+            sight = self._map.positions[readings.landmark[sighted]] - points[:, :, sighted]
+            miss = (yaw + hand * readings.bearing)[:, None] - np.arctan2(sight[..., 1], sight[..., 0])
+            central = wrap(miss[:, :1])
+            residual = np.concatenate([residual, central + wrap(miss - central)], axis=2)
+            variance = np.concatenate([variance, np.full((len(bank), len(sighted)), model.bearing_noise**2)], axis=1)
+            arm = np.concatenate([arm, arm[:, sighted]], axis=1)
+        mean = weights @ residual
+        slope = (weights * nodes.T) @ residual  # (K, dim, M)
+        misfit = weights @ (residual - mean[:, None] - nodes @ slope) ** 2
+        gradient = -slope.transpose(0, 2, 1) @ np.linalg.inv(root)  # (K, M, dim)
+
+        measured, variance = readings.measured, variance / INFORMATION
+        misplaced = MAP_ERROR * (gradient**2).sum(axis=2) * self._map.sigma[measured] ** 2 / dim
+        jacobian = np.zeros((*mean.shape, bank.mean.shape[1]))
+        jacobian[:, :, :dim] = gradient
+        jacobian[:, :, YAW] = gradient[..., 1] * arm.real - gradient[..., 0] * arm.imag
+        jacobian[:, count:, YAW] -= 1.0
+        jacobian[:, :count, GAIN] = GAIN_SPREAD * model.noise
+        jacobian[:, np.arange(len(terms)), terms] = np.sqrt(self._share * variance + misplaced)
+        mean -= (jacobian[:, :, GAIN:] @ bank.mean[:, GAIN:, None])[:, :, 0]
+        fresh = (1 - self._share) * variance
+        if model.skew != 1:
+            fresh[:, :count] += (model.skew**2 - 1) * variance[:, :count] * (mean[:, :count] > 0)
+        return Linearized(mean, jacobian, fresh * self._ids_of_device[measured] + CURVATURE * misfit)
+
+
+@cache
+def _quadrature(dim: int) -> tuple[Floats, Floats]:
+    """Gauss-Hermite nodes (3^dim, dim) and weights (3^dim,) of a standard normal, the centre first."""
+    nodes = np.array(list(product((0.0, -np.sqrt(3), np.sqrt(3)), repeat=dim)))
+    return nodes, np.where(nodes == 0, 2 / 3, 1 / 6).prod(axis=1)
