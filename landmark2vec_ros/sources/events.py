@@ -1,0 +1,36 @@
+"""What a collection gives out besides scans."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, TypeAlias
+
+from ..survey import Scan
+
+
+class OdometrySample(NamedTuple):
+    """The robot's pose by its own account, in s, m and rad."""
+
+    t: float
+    x: float
+    y: float
+    yaw: float
+
+
+class KnownPose(NamedTuple):
+    """The robot's pose in a frame that the user trusts, in s, m and rad."""
+
+    t: float
+    x: float
+    y: float
+    z: float
+    yaw: float
+    frame: str
+
+
+class NewDrive(NamedTuple):
+    """What follows has a clock and an odometry frame of its own."""
+
+    reason: str
+
+
+Event: TypeAlias = Scan | OdometrySample | KnownPose | NewDrive

@@ -1,0 +1,70 @@
+"""Readings on their way from a message to a scan, in lists, which at this size are faster than arrays."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Floats
+from ..survey import Scan
+from .rigid import Vector
+
+BASE: Vector = (0.0, 0.0, 0.0)
+
+
+@dataclass(slots=True)
+class Readings:
+    """N readings, with columns as in `Scan`. An empty column stands for the stamp, no bearing, or the base's origin."""
+
+    stamp: float
+    ids: list[str]
+    value: list[float]
+    t: list[float]
+    bearing: list[float]
+    sensor: list[Vector]
+
+    def extend(self, other: Readings) -> None:
+        """Append another message's readings. Times are always spelled out, since the stamp moves on."""
+        have, more = len(self.ids), len(other.ids)
+        if self.bearing or other.bearing:
+            self.bearing = self.bearing or [math.nan] * have
+            self.bearing += other.bearing or [math.nan] * more
+        if self.sensor or other.sensor:
+            self.sensor = self.sensor or [BASE] * have
+            self.sensor += other.sensor or [BASE] * more
+        self.ids += other.ids
+        self.value += other.value
+        self.t += other.t or [other.stamp] * more
+        if other.stamp > self.stamp:
+            self.stamp = other.stamp
+
+    def keep(self, keep: list[bool]) -> None:
+        """Leave only the readings where `keep` (N,) is true."""
+        columns: list[list[Any]] = [self.ids, self.value, self.t, self.bearing, self.sensor]
+        self.ids, self.value, self.t, self.bearing, self.sensor = (list(compress(column, keep)) for column in columns)
+
+    def scan(self, stamp: float, complete: bool) -> Scan:
+        """These readings as a scan with a stamp no earlier than their own."""
+        count = len(self.ids)
+        if self.t or stamp != self.stamp:
+            # Rounded as a time from the stamp is, so that a scan is the same after `landmark_measurements`.
+            t = stamp + (np.array(self.t or [self.stamp] * count) - stamp)
+        else:
+            t = np.empty(count)
+            t.fill(stamp)
+        no_bearing, at_base = _blank_columns(count)
+        bearing = np.array(self.bearing) if self.bearing else no_bearing
+        sensor = np.array(self.sensor) if self.sensor else at_base
+        return Scan(stamp, self.ids, np.array(self.value), t, bearing, sensor, complete)
+
+
+@lru_cache(maxsize=128)
+def _blank_columns(count: int) -> tuple[Floats, Floats]:
+    bearing, sensor = np.full(count, np.nan), np.zeros((count, 3))
+    bearing.flags.writeable = sensor.flags.writeable = False
+    return bearing, sensor

@@ -1,0 +1,81 @@
+"""What keeps a reading out: codes for "unheard", a wrong unit, old age, and repeats from a driver's cache."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ..errors import InputError
+from ..signals import SIGNALS
+from .readings import Readings
+from .settings import SourceSettings
+from .status import Status
+from .units import ORDINARY, in_another_unit, unit_advice
+
+AGE_JITTER = 0.1  # s by which an entry's stamp minus age may move from one message to the next
+REPEATED = "readings repeated from the previous scan"
+
+
+class Screen:
+    """Drops one source's bad readings in place, and counts them in its status."""
+
+    def __init__(self, source: SourceSettings, signal: str, status: Status) -> None:
+        self._source, self._signal, self._status = source, signal, status
+        self._low, self._high = ORDINARY[signal]
+        self._suspect, self._example = 0, math.nan  # values in another unit, and one of them
+        self._previous: Readings | None = None
+
+    def restart(self) -> None:
+        self._previous = None
+
+    def drop(self, readings: Readings, keep: list[bool], reason: str) -> None:
+        if lost := keep.count(False):
+            self._status.dropped[reason] += lost
+            readings.keep(keep)
+
+    def __call__(self, readings: Readings) -> None:
+        if "" in readings.ids:
+            self.drop(readings, list(map(bool, readings.ids)), "readings with no usable id")
+        values = readings.value
+        if values and not (self._low < min(values) and max(values) < self._high and math.isfinite(sum(values))):
+            self._drop_codes(readings)
+        if self._suspect > self._status.readings + len(readings.ids):
+            raise InputError(f"source {self._source.name}: {unit_advice(self._signal, self._example)}")
+        if readings.t:
+            self._drop_old(readings)
+        elif self._signal == "rss" and len(readings.ids) > 1:
+            self._drop_repeat(readings)
+
+    def _drop_codes(self, readings: Readings) -> None:
+        value = np.array(readings.value)
+        suspect = in_another_unit(self._signal, value)
+        if suspect.any():
+            self._suspect, self._example = self._suspect + int(suspect.sum()), float(value[suspect][0])
+        self.drop(readings, (SIGNALS[self._signal].is_reading(value) & ~suspect).tolist(), "values that are no reading")
+
+    def _drop_old(self, readings: Readings) -> None:
+        """An entry that dates from before the previous message, and was in it with this value, is no news."""
+        previous, stamp = self._previous, readings.stamp
+        self._previous = Readings(stamp, readings.ids, readings.value, [], [], [])
+        self.drop(readings, [t >= stamp - self._source.max_age for t in readings.t], "readings older than max_age")
+        if previous:
+            reported = dict(zip(previous.ids, previous.value, strict=True))
+            fresh = previous.stamp + min(AGE_JITTER, (stamp - previous.stamp) / 2)
+            entries = zip(readings.ids, readings.value, readings.t, strict=True)
+            self.drop(readings, [t > fresh or reported.get(name) != value for name, value, t in entries], REPEATED)
+
+    def _drop_repeat(self, readings: Readings) -> None:
+        """Without ages, a cached scan shows by having every value unchanged, in whatever order."""
+        previous = self._previous
+        self._previous = Readings(readings.stamp, readings.ids, readings.value, [], [], [])
+        if (
+            previous
+            and math.fsum(previous.value) == math.fsum(readings.value)
+            and _entries(previous) == _entries(readings)
+        ):
+            self.drop(readings, [False] * len(readings.ids), REPEATED)
+
+
+def _entries(readings: Readings) -> list[tuple[str, float]]:
+    return sorted(zip(readings.ids, readings.value, strict=True))
