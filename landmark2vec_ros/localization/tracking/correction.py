@@ -33,9 +33,10 @@ def correct(bank: Bank, measurements: Linearized, distrusted: Bools) -> Verdict:
     innovation = cross @ jacobian.transpose(0, 2, 1)  # (K, M, M)
     diagonal = innovation.reshape(len(bank), -1)[:, :: residual.shape[1] + 1]  # a view
     predicted, trusted = diagonal.copy(), ~distrusted
-    wanted = _weight(residual / np.sqrt(predicted + noise), trusted)
+    misfit = residual / np.sqrt(predicted + noise)
+    wanted = _weight(misfit, trusted)
     for _ in range(MAX_PASSES):
-        weight = wanted
+        weight, weighed = wanted, misfit
         inflated = noise / weight
         diagonal[:] = predicted + inflated
         inverse = np.linalg.inv(innovation)
@@ -54,7 +55,9 @@ def correct(bank: Bank, measurements: Linearized, distrusted: Bools) -> Verdict:
     best = 0
     if len(bank) > 1:
         # The Gaussian likelihood, with what the weights took out of it replaced by the capped Student-t loss.
-        tails = trusted * robust_loss(np.minimum(np.abs(misfit), 2 * GATE)) - (weight * misfit**2 - np.log(weight)) / 2
+        tails = (
+            trusted * robust_loss(np.minimum(np.abs(weighed), 2 * GATE)) - (weight * weighed**2 - np.log(weight)) / 2
+        )
         bank.log_weight -= (tails + residual * pull / 2).sum(axis=1) + np.linalg.slogdet(innovation)[1] / 2
         best = int(bank.log_weight.argmax())
     by_pose = jacobian[best, :, :POSE]

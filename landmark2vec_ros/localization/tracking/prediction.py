@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from ...signals import MotionModel
+from ...signals.motion import LONGEST_STEP
 from .bank import CORE, DRIFT, DRIFT_RATE, POSE, SCALE, SLIP, TURN_SCALE, YAW, Bank, X, Y, Z
 from .odometry_log import Pose
 
@@ -18,15 +19,16 @@ DRIFT_BIAS = 0.003  # rad per m
 DRIFT_RATE_BIAS = 0.001  # rad per s
 BIAS_LENGTH = 300.0  # m driven before the bias has changed
 TURN_LENGTH = 0.5  # m of driving that renew a residual as much as a turn of 1 rad does
-LONGEST_LEG = 10.0  # s; a longer silence means that the robot was off, and its gyroscope with it
+CREEP = 0.005  # m or rad per s; odometry that shows less is at rest, and cannot drift by more than it shows
 CLIMB_NOISE = 0.15  # m per √m and per √s, where the robot moves in three dimensions, since odometry is planar
 
 
 def predict(bank: Bank, step: Pose, seconds: float, motion: MotionModel, memory: float, dim: int) -> None:
     """Advance each hypothesis by a measured step. Lasting residuals fade over `memory` metres."""
     count, size = bank.mean.shape
-    seconds, length = min(seconds, LONGEST_LEG), math.hypot(step[0], step[1])
-    measured, duration = np.array(step), np.array(seconds)
+    seconds, length = min(seconds, LONGEST_STEP), math.hypot(step[0], step[1])
+    moving = min(seconds, (length + abs(step[2])) / CREEP)
+    measured, duration = np.array(step), np.array(moving)
     forward, left, turn = motion.correct(measured, duration).tolist()
     forward_variance, side_variance, turn_variance = motion.variance(measured, duration).tolist()
 
@@ -42,7 +44,7 @@ def predict(bank: Bank, step: Pose, seconds: float, motion: MotionModel, memory:
     sideways = _columns(1j * stride)
     transition[:, :2, SCALE], transition[:, :2, SLIP] = SCALE_BIAS * _columns(stride), SLIP_BIAS * sideways
     transition[:, YAW, TURN_SCALE] = TURN_BIAS * turn
-    transition[:, YAW, DRIFT], transition[:, YAW, DRIFT_RATE] = DRIFT_BIAS * length, DRIFT_RATE_BIAS * seconds
+    transition[:, YAW, DRIFT], transition[:, YAW, DRIFT_RATE] = DRIFT_BIAS * length, DRIFT_RATE_BIAS * moving
     bank.mean = (transition @ bank.mean[:, :, None])[:, :, 0]
     bank.mean[:, :2] += _columns(stride)
     bank.mean[:, YAW] += turn * bank.hand

@@ -14,6 +14,7 @@ from ...landmark_map import LandmarkMap
 from ...signals.model import TAIL
 from ...survey import Scan
 from ..field import Field
+from ..single import FINEST_VARIANCE
 from .bank import GAIN, YAW, Bank
 from .odometry_log import OdometryLog
 
@@ -24,6 +25,7 @@ SHARES = (0.02, 0.95)
 GAIN_SPREAD = 0.7  # how far another receiver's gain may be off, in units of a reading's noise
 INFORMATION = (TAIL + 1) / (TAIL + 3)  # in a Student-t reading, beside a Gaussian one of the same scale
 CURVATURE = 3.0  # linearization errors repeat from scan to scan, so they count for more than noise
+LARGEST_VALUE = 1e6  # drivers put the largest number that they can for no reading
 MAP_ERROR = 1.0
 
 
@@ -39,11 +41,8 @@ class Readings:
     sensor: Floats  # (N, 3) m, where the sensor was when it took each
     sighted: Ints  # (B,) which readings have a bearing
     bearing: Floats  # (B,) rad
-
-    @property
-    def measured(self) -> Ints:
-        """(M,) the landmark of each measurement."""
-        return np.concatenate([self.landmark, self.landmark[self.sighted]])
+    measured: Ints  # (M,) the landmark of each measurement
+    channel: Ints  # (M,) twice its device, plus 1 for a bearing; a channel has one lasting residual
 
 
 @dataclass(frozen=True)
@@ -71,6 +70,7 @@ class Sensing:
         model, index = self._map.model, self._map.index
         landmark = np.array([index.get(name, -1) for name in scan.ids], dtype=np.intp)
         usable = (landmark >= 0) & model.signal.is_reading(scan.value) & np.isfinite(scan.sensor.sum(axis=1))
+        usable &= scan.value < LARGEST_VALUE
         rows = usable.nonzero()[0]
         if len(rows) > MAX_READINGS:
             rows = rows[np.argsort(-model.signal.strength(scan.value[rows]), kind="stable")[:MAX_READINGS]]
@@ -84,7 +84,10 @@ class Sensing:
             then = log.seen_from(t, np.fmin(times, scan.stamp))
             sensor, bearing = rotate(sensor, then[:, 2]), bearing + then[:, 2]
             sensor[:, :2] += self._map.motion.scale * then[:, :2]
-        return Readings(landmark, level, sensor, sighted, bearing[sighted])
+        measured = np.concatenate([landmark, landmark[sighted]])
+        channel = 2 * self._map.device[measured]
+        channel[len(landmark) :] += 1
+        return Readings(landmark, level, sensor, sighted, bearing[sighted], measured, channel)
 
     def linearize(self, bank: Bank, readings: Readings, terms: Ints) -> Linearized:
         """Fit a plane to each measurement over each hypothesis's own spread, and count the misfit as noise.
@@ -114,7 +117,7 @@ class Sensing:
         misfit = weights @ (residual - mean[:, None] - nodes @ slope) ** 2
         gradient = -slope.transpose(0, 2, 1) @ np.linalg.inv(root)  # (K, M, dim)
 
-        measured, variance = readings.measured, variance / INFORMATION
+        measured, variance = readings.measured, variance / INFORMATION + FINEST_VARIANCE
         misplaced = MAP_ERROR * (gradient**2).sum(axis=2) * self._map.sigma[measured] ** 2 / dim
         jacobian = np.zeros((*mean.shape, bank.mean.shape[1]))
         jacobian[:, :, :dim] = gradient

@@ -6,14 +6,18 @@ import numpy as np
 
 from ...arrays import Floats
 from ...landmark_map import LandmarkMap
-from ..single import PLANE_VARIANCE
-from .bank import POSE, YAW, Z
+from ..single import PLANE_VARIANCE, WIDEST_VARIANCE
+from .bank import POSE, YAW, X, Y, Z
+from .odometry_log import Pose
 from .readings import Readings
 
 RINGS = 2  # more than one, in case a reading is wrong
 SPOTS = 12  # on a ring
 HEADINGS = 8  # at a spot
+GIVEN_WIDTH = 0.02  # m and rad; no initial pose is better than this
+HEADROOM = 2.0  # m that a robot is typically under the landmarks
 LEAST_WIDTH = 0.3  # m
+SLIP = 0.5, 4.0  # m, and standard deviations: how far a bump or spinning wheels may have put a pose off
 FARTHEST = 1e4  # m
 
 
@@ -43,3 +47,22 @@ def seed_poses(landmark_map: LandmarkMap, readings: Readings, turn: int) -> tupl
         pose[:, Z] = centre[ring, 2] - sensor[ring, 2] + np.where(spot % 2, 0.3, -0.3) * distance[ring]
         variances[:, Z] = variance[ring]
     return pose, variances[:, :, None] * np.eye(POSE)
+
+
+def slipped_poses(pose: Floats, covariance: Floats) -> tuple[Floats, Floats]:
+    """Poses (K, 4) and covariances (K, 4, 4) that cover the surroundings of one pose, facing every way."""
+    poses, variances = np.tile(pose, (HEADINGS, 1)), covariance.diagonal().copy()
+    poses[:, YAW] += 2 * np.pi * np.arange(HEADINGS) / HEADINGS
+    variances[:Z], variances[YAW] = SLIP[0] ** 2 + SLIP[1] ** 2 * variances[:Z], (np.pi / HEADINGS) ** 2
+    return poses, np.tile(np.diag(variances), (HEADINGS, 1, 1))
+
+
+def given_pose(landmark_map: LandmarkMap, pose: Pose, covariance: Floats) -> tuple[Floats, Floats]:
+    """A planar pose and its covariance (3, 3), which may be zero, as a pose (1, 4) and a sound covariance (1, 4, 4)."""
+    variances, axes = np.linalg.eigh((covariance + np.transpose(covariance)) / 2)
+    spread, height = np.zeros((POSE, POSE)), landmark_map.positions[:, Z]
+    spread[np.ix_([X, Y, YAW], [X, Y, YAW])] = axes * variances.clip(GIVEN_WIDTH**2, WIDEST_VARIANCE) @ axes.T
+    z, spread[Z, Z] = (
+        (0.0, PLANE_VARIANCE) if landmark_map.dim == 2 else (height.mean() - HEADROOM, height.var() + HEADROOM**2)
+    )
+    return np.array([[pose[0], pose[1], z, pose[2]]]), spread[None]

@@ -12,19 +12,20 @@ from ...geometry import compose, wrap
 from ...landmark_map import LandmarkMap
 from ...survey import Scan
 from ..fix import LOST, NO_FIX, TRACKING, UNCERTAIN, UNKNOWN_YAW_VARIANCE, Fix
-from ..single import FINEST_VARIANCE, PLANE_VARIANCE
-from .bank import CORE, POSE, YAW, Bank, X, Y, Z
+from ..single import WIDEST_VARIANCE
+from .bank import CORE, POSE, YAW, Bank, X, Y
 from .correction import correct
-from .odometry_log import CAPACITY, OdometryLog, step_between
+from .odometry_log import CAPACITY, OdometryLog, Pose, step_between
 from .prediction import predict
 from .readings import MAX_READINGS, Readings, Sensing
-from .seeds import seed_poses
+from .seeds import given_pose, seed_poses, slipped_poses
 from .watch import Watch
 
-CLOCK_SLACK = 1.0  # s that a stamp may be out of order, or beyond the last odometry
+CLOCK_SLACK = 1.0  # s that a stamp may be out of order, or outside the odometry
 KNOWN_YAW = 0.3  # rad, the standard deviation under which a heading is reported
-HANDICAP = 8.0  # natural logarithm of the odds against having been carried to any one seed
-SLIP = np.diag([0.5, 0.5, 0.0, 0.3]) ** 2  # m and rad: how far a bump or spinning wheels may put the pose off
+VAGUE_YAW = 0.8  # rad, the most that one Gaussian can stand for
+SLIP_HANDICAP = 4.0  # natural logarithms of the odds against each rival: near the pose, and anywhere
+SEED_HANDICAP = 8.0
 FLOOR = 1.0
 
 
@@ -38,11 +39,14 @@ class Tracker:
         self.reset()
 
     def reset(self) -> None:
+        """Forget all but the odometry."""
         self._bank: Bank | None = None
         self._t = math.nan  # the time that the bank has reached
-        self._terms: dict[int, int] = {}  # where the state keeps each lasting residual, the longest unused first
+        self._terms: dict[int, int] = {}  # the state's term for each channel's lasting residual, longest unused first
         self._watch = Watch(len(self._map.ids))
+        self._tracking = False
         self._searches = 0  # since the pose was last tracked
+        self._last_scan: tuple[bytes, Pose] | None = None  # its values, and where odometry was then
         self._map_variance = 0.0
 
     def add_odometry(self, t: float, x: float, y: float, yaw: float) -> None:
@@ -74,22 +78,22 @@ class Tracker:
         if not (math.isfinite(x + y + yaw) and np.isfinite(covariance).all()):
             raise InputError("the initial pose or its covariance is not finite; give numbers in metres and radians")
         self.reset()
-        pose, spread = np.array([x, y, 0.0, yaw]), np.eye(POSE) * PLANE_VARIANCE
-        spread[np.ix_([X, Y, YAW], [X, Y, YAW])] += covariance
-        self._bank = Bank.of_poses(pose[None], spread[None], self._hands, CORE)
+        self._bank = Bank.of_poses(*given_pose(self._map, (x, y, yaw), covariance), self._hands, CORE)
+        self._watch.confirmed = True
         if self._log.times:
             self._t = t if t > 0 and self.covers(t) else self._log.times[-1]
 
     def update(self, scan: Scan) -> Fix:
         """The fix at the stamp of a scan that odometry covers."""
         self._advance(scan.stamp)
-        if readings := self._sensing.read(scan, self._log, self._t):
+        if not self._is_cached(scan) and (readings := self._sensing.read(scan, self._log, self._t)):
             self._correct(readings)
         if self._bank is None:
             return Fix(scan.stamp, np.full(POSE, np.nan), np.full((POSE, POSE), np.nan), NO_FIX)
         return self._fix(self._bank, scan.stamp)
 
     def _advance(self, t: float) -> None:
+        t = min(t, self._log.times[-1])
         if t <= self._t:
             return
         if self._bank is not None and not math.isnan(self._t):
@@ -97,58 +101,67 @@ class Tracker:
                 predict(self._bank, step, seconds, self._map.motion, self._sensing.memory, self._map.dim)
         self._t = t
 
+    def _is_cached(self, scan: Scan) -> bool:
+        """Whether a scan repeats the last one's values although the robot has moved."""
+        last, self._last_scan = self._last_scan, (scan.value.tobytes(), self._log.at(scan.stamp))
+        return last is not None and len(scan.ids) > 2 and last[0] == self._last_scan[0] and last != self._last_scan
+
     def _correct(self, readings: Readings) -> None:
-        bank = self._search(readings) if self._bank is None or self._watch.lost else self._bank
-        device = self._map.device[readings.measured]
-        terms = self._terms_of(bank, device, len(readings.landmark))
-        verdict = correct(bank, self._sensing.linearize(bank, readings, terms), self._watch.distrusted(device))
+        bank = self._candidates(readings)
+        distrusted = self._watch.distrusted(readings.channel // 2)
+        measurements = self._sensing.linearize(bank, readings, self._terms_of(bank, readings))
+        verdict = correct(bank, measurements, distrusted)
         self._bank = bank.reduced()
-        self._watch.observe(device, verdict, settled=len(self._bank) == 1)
+        self._watch.observe(readings.channel, verdict, self._tracking)
         self._map_variance = FLOOR * float(np.mean(self._map.sigma[readings.landmark] ** 2)) / 2
 
-    def _search(self, readings: Readings) -> Bank:
-        """Hypotheses wherever these readings could have been taken, beside any that there are."""
-        size = CORE + len(self._terms)
+    def _candidates(self, readings: Readings) -> Bank:
+        """The hypotheses so far, and new rivals as far as recent readings call for them."""
+        bank, watch, size = self._bank, self._watch, CORE + len(self._terms)
+        if bank is not None:
+            vague = bank.covariance[0, YAW, YAW] > VAGUE_YAW**2
+            if vague or watch.refuted or (watch.uneasy and len(bank) <= len(self._hands)):
+                nearby = slipped_poses(bank.mean[0, :POSE], bank.covariance[0, :POSE, :POSE])
+                rivals = Bank.of_poses(*nearby, self._hands, size)
+                bank = rivals if vague else bank.joined(rivals, SLIP_HANDICAP)
+            if not watch.refuted:
+                return bank
         seeds = Bank.of_poses(*seed_poses(self._map, readings, self._searches), self._hands, size)
         self._searches += 1
-        self._watch.restart()
-        if self._bank is None:
-            return seeds
-        slipped = self._bank.take(np.zeros(1, dtype=int))
-        slipped.covariance[:, :POSE, :POSE] += SLIP
-        return self._bank.joined(slipped, 0.0).joined(seeds, HANDICAP)
+        watch.restart()
+        return seeds if bank is None else bank.joined(seeds, SEED_HANDICAP)
 
-    def _terms_of(self, bank: Bank, device: Ints, levels: int) -> Ints:
-        """(M,) the terms of the state that hold the lasting residuals of devices: their levels', then bearings'."""
-        keys = device.tolist()
-        keys[levels:] = [~key for key in keys[levels:]]
-        room = MAX_READINGS * (2 if len(keys) > levels else 1)
-        for key in keys:
-            if key in self._terms:
-                self._terms[key] = self._terms.pop(key)
-        for key in keys:
-            if key not in self._terms:
-                full = len(self._terms) >= room
-                self._terms[key] = self._terms.pop(next(iter(self._terms))) if full else CORE + len(self._terms)
-                bank.renew(self._terms[key])
-        return np.array([self._terms[key] for key in keys])
+    def _terms_of(self, bank: Bank, readings: Readings) -> Ints:
+        """(M,) the terms that hold these measurements' lasting residuals. New channels displace those unused longest."""
+        channels, terms = readings.channel.tolist(), self._terms
+        room = MAX_READINGS * (2 if len(readings.sighted) else 1)
+        for channel in channels:
+            if channel in terms:
+                terms[channel] = terms.pop(channel)
+        for channel in channels:
+            if channel not in terms:
+                terms[channel] = terms.pop(next(iter(terms))) if len(terms) >= room else CORE + len(terms)
+                bank.renew(terms[channel])
+        return np.array([terms[channel] for channel in channels])
 
     def _fix(self, bank: Bank, t: float) -> Fix:
         pose, covariance = bank.moments()
         if t < self._t:
-            forward, left, turn = step_between(self._log.at(self._t), self._log.at(t))
-            hand = bank.hand[0]
-            pose[[X, Y, YAW]] = compose(pose[[X, Y, YAW]], np.array([forward, hand * left, hand * turn]))
-        own = bank.covariance[0, X, X] + bank.covariance[0, Y, Y]
-        settled = (
-            covariance[YAW, YAW] < KNOWN_YAW**2 and covariance[X, X] + covariance[Y, Y] < 2 * own + self._map_variance
-        )
-        status = LOST if self._watch.lost else TRACKING if settled else UNCERTAIN
+            step = np.array(step_between(self._log.at(self._t), self._log.at(t))) * (1, bank.hand[0], bank.hand[0])
+            pose[[X, Y, YAW]] = compose(pose[[X, Y, YAW]], step)
+        spread, own = covariance[X, X] + covariance[Y, Y], bank.covariance[0, X, X] + bank.covariance[0, Y, Y]
+        settled = spread < 4 * own + self._map_variance and covariance[YAW, YAW] < KNOWN_YAW**2
+        self._tracking = settled and self._watch.confirmed
+        doubt = self._map_variance
+        if self._watch.lost:  # it could be anywhere on the site
+            doubt += ((self._map.positions[:, :2] - pose[:2]) ** 2).sum(axis=1).mean()
         for axis in range(self._map.dim):
-            covariance[axis, axis] += self._map_variance + FINEST_VARIANCE
-        if status == TRACKING:
+            covariance[axis, axis] += doubt
+        if spread + doubt > WIDEST_VARIANCE:
+            covariance *= WIDEST_VARIANCE / (spread + doubt)
+        if self._tracking:
             pose[YAW], self._searches = wrap(pose[YAW]), 0
-        else:
-            covariance[YAW] = covariance[:, YAW] = 0.0
-            pose[YAW], covariance[YAW, YAW] = np.nan, UNKNOWN_YAW_VARIANCE
-        return Fix(t, pose, covariance, status)
+            return Fix(t, pose, covariance, TRACKING)
+        covariance[YAW] = covariance[:, YAW] = 0.0
+        pose[YAW], covariance[YAW, YAW] = np.nan, UNKNOWN_YAW_VARIANCE
+        return Fix(t, pose, covariance, LOST if self._watch.lost else UNCERTAIN)

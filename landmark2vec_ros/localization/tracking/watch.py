@@ -10,57 +10,64 @@ from ...arrays import Bools, Ints
 from .bank import POSE
 from .correction import Verdict
 
-OUTLIER = 3.5  # standard deviations
-RECENT = 12  # measurements that vote, or all those of the last scan if they are more
-PATIENCE = 3  # scans in a row that must contradict the pose
-PULL_FADING = 0.9  # per scan
-PULL_LIMIT = 40.0  # of a chi-squared statistic with three or four degrees of freedom
-RECORD_FADING = 0.95  # per measurement
+TREND_FADING = 0.8  # per measurement
+TREND_CLIP = 3.0  # standard deviations; no one or two measurements make a trend
+OFF = 3.5  # standard deviations of a trend
+QUORUM = 0.4  # share of the devices that must be off to outvote the pose
+VOTES = 12  # the last so many measurements vote on the pose, or all those of the last scan if they are more
+PULL_FADING = 0.93  # per scan
+UNEASY, DRAGGED = 14.0, 35.0  # limits of a chi-squared statistic with three or four degrees of freedom
+RECORD_FADING = 0.95  # per scan that holds the landmark
 SUSPECT = 0.6  # share of outliers in a landmark's record
+_RIDGE = 1e-6 * np.eye(POSE)
 
 
 class Watch:
     """Judges the tracked pose by the landmarks, and the landmarks by the tracked pose."""
 
     def __init__(self, landmarks: int) -> None:
-        self._record = np.zeros(landmarks)
+        self._record = np.zeros(landmarks)  # by device
+        self.lost = False  # from the time that a pose is refuted until another is confirmed
         self.restart()
 
     def restart(self) -> None:
-        """Forget the evidence against the pose, but not that against landmarks."""
-        self._votes: deque[tuple[int, bool]] = deque()
+        """Begin to judge a new pose."""
+        self._votes: deque[tuple[int, bool]] = deque()  # device, and whether its measurement was an outlier
         self._pull, self._information = np.zeros(POSE), np.zeros((POSE, POSE))
-        self.strikes = 0  # scans in a row that contradicted the pose
-
-    @property
-    def lost(self) -> bool:
-        return self.strikes >= PATIENCE
+        self._trend = np.zeros(2 * len(self._record))  # smoothed misfit by channel
+        self.refuted = False
+        self.confirmed = False  # enough measurements have agreed with it
+        self.uneasy = False  # it may be a little off
 
     def distrusted(self, device: Ints) -> Bools:
         return self._record[device] > SUSPECT
 
-    def observe(self, device: Ints, verdict: Verdict, settled: bool) -> None:
-        """Take in how the measurements of devices (M,) fitted; `settled` if the pose is one to judge them by."""
-        outlier = np.abs(verdict.misfit) > OUTLIER
+    def observe(self, channel: Ints, verdict: Verdict, tracking: bool) -> None:
+        """Take in how the measurements of devices (M,) fitted. Only a pose that is `tracking` may judge them."""
+        news = np.minimum(np.maximum(verdict.misfit, -TREND_CLIP), TREND_CLIP)
+        self._trend[channel] = trend = TREND_FADING * self._trend[channel] + (1 - TREND_FADING**2) ** 0.5 * news
+        device, outlier = channel // 2, np.abs(trend) > OFF
         self._votes.extend(zip(device.tolist(), outlier.tolist(), strict=True))
-        while len(self._votes) > max(RECENT, len(device)):
+        while len(self._votes) > max(VOTES, len(device)):
             self._votes.popleft()
-        self._pull = PULL_FADING * self._pull + verdict.pull
-        self._information = PULL_FADING**2 * self._information + verdict.information
-        self.strikes = self.strikes + 1 if self._outvoted() or self._dragged() else 0
-        if settled and not self.strikes:
-            record = RECORD_FADING * self._record[device]
-            self._record[device] = record
-            self._record[device[outlier]] = record[outlier] + 1 - RECORD_FADING
+        drag = self._drag(verdict)
+        self.uneasy = drag > UNEASY
+        if drag > DRAGGED or self._outvoted():
+            self.lost, self.refuted, self.confirmed = True, True, False
+            return
+        if len(self._votes) >= VOTES and np.median(np.abs(news)) < 2:
+            self.confirmed, self.lost = True, False
+        if tracking:
+            self._record[device] *= RECORD_FADING
+            self._record[device[outlier]] += 1 - RECORD_FADING
 
     def _outvoted(self) -> bool:
         """Whether most of the devices heard lately are far off. One alone may itself have been moved."""
         against = {device for device, outlier in self._votes if outlier}
-        if len(against) < 2:
-            return False
-        return 2 * len(against) > len({device for device, _ in self._votes})
+        return len(against) > 1 and len(against) > QUORUM * len({device for device, _ in self._votes})
 
-    def _dragged(self) -> bool:
-        """Whether readings keep pulling the pose one way, as noisy ones do when none alone is an outlier."""
-        ridge = (1e-9 * self._information.trace() + 1e-12) * np.eye(POSE)
-        return bool(self._pull @ np.linalg.solve(self._information + ridge, self._pull) > PULL_LIMIT)
+    def _drag(self, verdict: Verdict) -> float:
+        """How steadily readings pull the pose one way, as noisy ones do when none alone is an outlier."""
+        self._pull = PULL_FADING * self._pull + verdict.pull
+        self._information = PULL_FADING**2 * self._information + verdict.information + _RIDGE
+        return float(self._pull @ np.linalg.solve(self._information, self._pull))
