@@ -1,0 +1,137 @@
+"""The steps of the command, as functions. Each takes values, or the paths of the files that hold them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeAlias
+
+from . import evaluation, simulation
+from .errors import InputError
+from .landmark_map import LandmarkMap, Points
+from .localization.fix import Fixes
+from .progress import Progress, silent
+from .settings import LocalizeSettings, SimulationSettings, TrainSettings
+from .storage.atomic import text_output
+from .storage.fixes import write_fixes
+from .storage.inputs import PathLike, kind_of, read_survey
+from .storage.map_folder import check_map_output, read_map, write_map
+from .storage.outputs import check_file_output
+from .storage.simulated import check_simulation_output, write_simulation
+from .storage.tables.points import read_points
+from .survey import Survey
+
+Recording: TypeAlias = "Survey | PathLike | Sequence[PathLike]"
+
+
+def train(
+    survey: Recording | None,
+    output: PathLike | None = None,
+    *,
+    settings: TrainSettings | None = None,
+    signal: str | None = None,
+    anchors: Points | PathLike | None = None,
+    align_to: LandmarkMap | PathLike | None = None,
+    progress: Progress = silent,
+) -> LandmarkMap:
+    """Make a map from a survey, from anchors, or from both, and save it with its report if `output` names a folder.
+
+    For odometry, known poses or a bag's configuration, pass the result of `read_survey`.
+    """
+    if survey is None and (anchors is None or signal is None):
+        raise InputError("there is nothing to train on; give an input, or both --anchors and --signal")
+    if output is not None:
+        check_map_output(output, [*_paths(survey), *_paths(anchors)])
+    settings = settings or TrainSettings()
+    anchors, align_to = None if anchors is None else _points(anchors), None if align_to is None else _map(align_to)
+    survey = None if survey is None else _survey(survey, signal, progress)
+
+    from .localization.learn import learn_localizers
+    from .mapping.build import build_map
+
+    result = build_map(survey, settings, signal=signal, anchors=anchors, align_to=align_to, progress=progress)
+    path, path_sigma = result.estimate.path, result.estimate.path_sigma
+    landmark_map = learn_localizers(result.map, result.survey, path, path_sigma, settings, progress)
+    if output is not None:
+        from .report import train_report
+
+        write_map(output, landmark_map, train_report(replace(result, map=landmark_map)))
+    return landmark_map
+
+
+def localize(
+    landmark_map: LandmarkMap | PathLike,
+    survey: Recording,
+    output: PathLike | None = None,
+    *,
+    settings: LocalizeSettings | None = None,
+    progress: Progress = silent,
+) -> Fixes:
+    """A fix for each scan, tracked where the survey has odometry, and saved if `output` names a file."""
+    from .localization import localizer
+
+    if output is not None:
+        check_file_output(output, [*_paths(survey), *_paths(landmark_map)])
+    landmark_map = _map(landmark_map)
+    survey = _survey(survey, landmark_map.model.signal.name, progress)
+    fixes = localizer.localize(landmark_map, survey, settings, progress)
+    if output is not None:
+        write_fixes(output, fixes, survey.scan_names)
+    return fixes
+
+
+def evaluate(
+    landmark_map: LandmarkMap | PathLike, truth: Points | PathLike, report: PathLike | None = None
+) -> evaluation.Evaluation:
+    """Compare a map with the true positions, and draw the two side by side if `report` names an HTML file."""
+    if report is not None:
+        check_file_output(report, [*_paths(landmark_map), *_paths(truth)])
+    landmark_map, truth = _map(landmark_map), _points(truth)
+    result = evaluation.evaluate(landmark_map, truth)
+    if report is not None:
+        from .report import evaluation_report
+
+        page = evaluation_report(landmark_map, truth, result)
+        with text_output(Path(report)) as file:
+            file.write(page)
+    return result
+
+
+def simulate(settings: SimulationSettings | None = None, output: PathLike | None = None) -> simulation.Simulation:
+    """A made-up drive with its truth, saved if `output` names a CSV file or a bag."""
+    if output is not None:
+        check_simulation_output(output)
+    result = simulation.simulate(settings)
+    if output is not None:
+        write_simulation(output, result)
+    return result
+
+
+def inspect(recording: Recording, *, signal: str | None = None, msg_paths: Sequence[PathLike] = ()) -> str:
+    """What a recording holds and whether it is enough to map from; for a bag, with a configuration to start from."""
+    from .storage import inspection
+
+    if isinstance(recording, str | Path) and kind_of(Path(recording)) == "bag":
+        return str(inspection.inspect_bag(Path(recording), [Path(folder) for folder in msg_paths]))
+    return str(inspection.describe_survey(_survey(recording, signal, silent)))
+
+
+def _survey(given: Recording, signal: str | None, progress: Progress) -> Survey:
+    if not isinstance(given, Survey):
+        return read_survey(given, signal=signal, progress=progress)
+    if signal not in (None, given.signal):
+        raise InputError(f"the survey holds {given.signal} readings where {signal} is needed; check the signal")
+    return given
+
+
+def _map(given: LandmarkMap | PathLike) -> LandmarkMap:
+    return given if isinstance(given, LandmarkMap) else read_map(given)
+
+
+def _points(given: Points | PathLike) -> Points:
+    return given if isinstance(given, Points) else read_points(given)
+
+
+def _paths(given: object) -> list[PathLike]:
+    return [item for item in (given if isinstance(given, list | tuple) else [given]) if isinstance(item, str | Path)]

@@ -1,0 +1,124 @@
+"""What each command does with its parsed arguments."""
+
+from __future__ import annotations
+
+import os
+from argparse import Namespace
+from collections.abc import Iterable
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from .. import api
+from ..evaluation import evaluate_fixes
+from ..progress import Progress
+from ..settings import LocalizeSettings, S, SimulationSettings, TrainSettings
+from ..storage.fixes import read_fixes
+from ..storage.inputs import kind_of, parameters_in, read_survey
+from ..storage.map_folder import check_map_output, read_map
+from ..storage.outputs import check_file_output
+from ..storage.simulated import simulation_files
+from ..storage.tables.points import read_points
+from ..storage.tables.poses import read_poses
+from ..survey import Survey
+from . import summary
+from .parser import UsageError
+from .terminal import one_line, progress_bar
+
+READING_OPTIONS = ("config", "odom", "poses", "pose_columns", "ignore_columns", "unit", "msg_paths")
+
+
+def demo(arguments: Namespace) -> None:
+    from .demo import run_demo
+
+    run_demo(arguments.output)
+
+
+def train(arguments: Namespace) -> None:
+    settings = _settings(TrainSettings, arguments, parameters_in(arguments.config, "trainer"))
+    signal = arguments.signal or parameters_in(arguments.config, "collector").get("signal")
+    if not arguments.inputs and (arguments.odom or arguments.poses):
+        raise UsageError("--odom and --poses belong to an INPUT, and there is none; add it, or leave them out")
+    check_map_output(arguments.output, [*_input_files(arguments), arguments.anchors])
+    anchors = read_points(arguments.anchors) if arguments.anchors else None
+    earlier = read_map(arguments.align_to) if arguments.align_to else None
+    survey = None
+    if arguments.inputs:
+        with progress_bar() as progress:
+            survey = _read(arguments, signal, progress)
+        _show(summary.of_survey(survey))
+    with progress_bar() as progress:
+        landmark_map = api.train(
+            survey,
+            arguments.output,
+            settings=settings,
+            signal=signal,
+            anchors=anchors,
+            align_to=earlier,
+            progress=progress,
+        )
+    _show([*summary.of_map(landmark_map), f"Wrote {arguments.output}; see {arguments.output / 'report.html'}"])
+
+
+def localize(arguments: Namespace) -> None:
+    names = {spec.name for spec in fields(LocalizeSettings)}  # the mapper's other parameters concern only the node
+    configured = {name: value for name, value in parameters_in(arguments.config, "mapper").items() if name in names}
+    settings = _settings(LocalizeSettings, arguments, configured)
+    check_file_output(arguments.output, [*_input_files(arguments), arguments.map])
+    landmark_map = read_map(arguments.map)
+    with progress_bar() as progress:
+        survey = _read(arguments, landmark_map.model.signal.name, progress)
+        fixes = api.localize(landmark_map, survey, arguments.output, settings=settings, progress=progress)
+    _show([*summary.of_survey(survey), *summary.of_fixes(fixes, survey, landmark_map), f"Wrote {arguments.output}"])
+
+
+def evaluate(arguments: Namespace) -> None:
+    if bool(arguments.fixes) != bool(arguments.poses) or not (arguments.truth or arguments.fixes):
+        raise UsageError("give --truth, or --fixes with --poses, or all three; see landmark2vec evaluate --help")
+    landmark_map, evaluation = read_map(arguments.map), None
+    if arguments.truth:
+        report = arguments.output or (arguments.map / "evaluation.html" if os.access(arguments.map, os.W_OK) else None)
+        if report:
+            check_file_output(report, [arguments.map, arguments.truth, arguments.fixes, arguments.poses])
+        evaluation = api.evaluate(landmark_map, arguments.truth, report)
+        _show([*summary.of_evaluation(evaluation), *([f"Wrote {report}"] if report else [])])
+    if arguments.fixes:
+        fixes, names = read_fixes(arguments.fixes)
+        path, _ = read_poses(arguments.poses).at(names.tolist(), fixes.t, prefer_time=True)
+        transform = evaluation.transforms[evaluation.fair] if evaluation else None
+        _show(summary.of_fix_evaluation(evaluate_fixes(fixes, path, transform), evaluation, landmark_map))
+
+
+def inspect(arguments: Namespace) -> None:
+    [path] = arguments.inputs
+    if kind_of(path) == "bag" and not arguments.config:
+        print(api.inspect(path, msg_paths=arguments.msg_paths))
+        return
+    with progress_bar() as progress:
+        survey = _read(arguments, arguments.signal, progress)
+    print(api.inspect(survey))
+
+
+def simulate(arguments: Namespace) -> None:
+    survey = api.simulate(_settings(SimulationSettings, arguments, {}), arguments.output).survey
+    files = [f"  {option:9} {path}" for option, path in simulation_files(arguments.output).items()]
+    _show([f"Simulated {summary.size_of(survey)}. The files, by the option that takes each:", *files])
+
+
+def _settings(kind: type[S], arguments: Namespace, configured: dict[str, Any]) -> S:
+    """Settings from the options, then from the parameter file, then the defaults."""
+    given = {spec.name: getattr(arguments, spec.name) for spec in fields(kind) if spec.name in arguments}
+    return kind.from_mapping(configured | given)
+
+
+def _read(arguments: Namespace, signal: str | None, progress: Progress) -> Survey:
+    options = {name: getattr(arguments, name) for name in READING_OPTIONS}
+    return read_survey(arguments.inputs, signal=signal, progress=progress, **options)
+
+
+def _input_files(arguments: Namespace) -> list[Path]:
+    return [*arguments.inputs, *(arguments.odom or ()), *(arguments.poses or ()), arguments.config]
+
+
+def _show(lines: Iterable[str]) -> None:
+    print("\n".join(map(one_line, lines)), flush=True)

@@ -1,0 +1,69 @@
+"""Fixes as a table, or in the TUM format that evo reads."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from ..localization.fix import Fixes
+from .atomic import text_output
+from .csv_text import write_columns
+from .tables.blocks import Labels, read_blocks
+from .tables.layout import find_table
+from .tables.poses import PoseColumns
+
+AXES = ("x", "y", "z", "yaw")
+PAIRS = ((0, 0), (0, 1), (1, 1), (0, 2), (1, 2), (2, 2), (0, 3), (1, 3), (2, 3), (3, 3))
+COVARIANCES = {f"cov_{AXES[row]}{AXES[column]}": (row, column) for row, column in PAIRS}
+
+
+def write_fixes(path: str | Path, fixes: Fixes, scan_names: NDArray[Any] | None = None) -> None:
+    """A row for each scan, or if the name ends in `.tum`, a line for each fix. Names default to the row numbers."""
+    with text_output(Path(path)) as file:
+        if Path(path).suffix.lower() == ".tum":
+            file.writelines(" ".join(map(repr, line)) + "\n" for line in _tum(fixes).tolist())
+            return
+        covariance = np.where(np.isfinite(fixes.pose[:, :1, None]), fixes.covariance, np.nan)
+        columns = {
+            "t": fixes.t,
+            "scan": np.arange(len(fixes)) if scan_names is None else scan_names,
+            **dict(zip(AXES, fixes.pose.T, strict=True)),
+            **{name: covariance[:, row, column] for name, (row, column) in COVARIANCES.items()},
+            "status": fixes.status,
+        }
+        write_columns(file, columns)
+
+
+def read_fixes(path: str | Path) -> tuple[Fixes, NDArray[Any]]:
+    """The fixes in a table that `write_fixes` wrote, and the names of their scans."""
+    if Path(path).suffix.lower() == ".tum":
+        raise InputError(f"{path} has no scan names or covariances; localize to a CSV, or score it with evo")
+    table = find_table(Path(path), ("t", "scan", "x", "y"))
+    texts = {table["scan"]: Labels(counts=True), table.named("status"): Labels()}
+    parts = []
+    for block in read_blocks(table, list(texts)):
+        covariance = np.empty((len(block), 4, 4))
+        for name, (row, column) in COVARIANCES.items():
+            covariance[:, row, column] = covariance[:, column, row] = block.numbers(table.named(name))
+        labelled = (block.labels(column, labels) for column, labels in texts.items())
+        parts.append((block.times(table["t"]), PoseColumns.standard(table).read(block), covariance, *labelled))
+    t, pose, covariance, *numbers = (np.concatenate(column) for column in zip(*parts, strict=True))
+    names, status = (
+        np.array([*labels.index, ""], dtype=object)[number]
+        for labels, number in zip(texts.values(), numbers, strict=True)
+    )
+    return Fixes(t, pose, covariance, status.astype(str)), names
+
+
+def _tum(fixes: Fixes) -> NDArray[Any]:
+    """(N, 8) time, position and quaternion. Scans with no times at all get their row numbers."""
+    t = fixes.t if np.isfinite(fixes.t).any() else np.arange(len(fixes), dtype=float)
+    half, zero = np.nan_to_num(fixes.pose[:, 3]) / 2, np.zeros(len(fixes))
+    lines = np.column_stack(
+        [t, fixes.pose[:, :2], np.nan_to_num(fixes.pose[:, 2]), zero, zero, np.sin(half), np.cos(half)]
+    )
+    return lines[np.isfinite(lines).all(axis=1)]

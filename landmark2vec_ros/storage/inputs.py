@@ -1,0 +1,166 @@
+"""Any recording, or several, as one survey."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from ..errors import InputError
+from ..limits import MAX_ID_BYTES
+from ..progress import Progress, silent
+from ..settings import SIGNAL_NAMES
+from ..sources.settings import CollectorSettings
+from ..sources.window import window_length, window_starts
+from ..survey import Survey
+from . import npy
+from .tables.long import merge_scans
+from .tables.odometry import with_odometry
+from .tables.poses import read_poses, with_poses
+from .tables.readings import read_readings
+from .values import Values
+
+PathLike: TypeAlias = "str | Path"
+PerInput: TypeAlias = "PathLike | Sequence[PathLike | None] | None"
+Kind = Literal["bag", "database", "matrix", "table"]
+
+SQLITE = b"SQLite format 3\0"
+SPREADSHEETS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def read_survey(
+    inputs: PathLike | Sequence[PathLike],
+    *,
+    signal: str | None = None,
+    config: PathLike | None = None,
+    odom: PerInput = None,
+    poses: PerInput = None,
+    pose_columns: Sequence[str] = (),
+    ignore_columns: Sequence[str] = (),
+    unit: str | None = None,
+    msg_paths: Sequence[PathLike] = (),
+    progress: Progress = silent,
+) -> Survey:
+    """Read survey databases, bags, tables or matrices as drives through one site.
+
+    `odom` and `poses` name a table for each input, or None for an input that has none. `config` is a ROS parameter
+    file, whose collector section says how to read a bag. `pose_columns`, `ignore_columns` and `unit` concern tables.
+    """
+    paths = [Path(inputs)] if isinstance(inputs, str | Path) else [Path(path) for path in inputs]
+    if not paths:
+        raise InputError("there is no input; name a survey database, a bag, a CSV or a .npy file")
+    if signal not in (None, *SIGNAL_NAMES):
+        raise InputError(f"there is no signal {signal!r}; use one of {', '.join(SIGNAL_NAMES)}")
+    kinds = [kind_of(path) for path in paths]
+    if (pose_columns or ignore_columns) and "table" not in kinds:
+        raise InputError("--pose-columns and --ignore-columns name columns of a CSV, and no input is one; drop them")
+    if unit and not {"table", "matrix"}.intersection(kinds):
+        raise InputError("--unit is for a CSV or .npy input; for a bag, set unit in the source's part of --config")
+    parameters = parameters_in(config, "collector")
+    signal = signal or parameters.get("signal")
+    surveys = []
+    for path, kind, odom_path, poses_path in zip(
+        paths, kinds, _paired(odom, paths, "--odom"), _paired(poses, paths, "--poses"), strict=True
+    ):
+        if kind in ("bag", "database"):
+            survey = _read_recording(path, kind, parameters, signal, msg_paths, progress)
+        else:
+            values = Values(path, signal, unit)
+            found = (
+                npy.read_npy(values)
+                if kind == "matrix"
+                else read_readings(values, pose_columns, ignore_columns, progress)
+            )
+            survey = _checked(path, replace(found, dropped=values.dropped))
+            if not odom_path and not survey.complete.all():
+                survey = _in_windows(survey, CollectorSettings.from_parameters(parameters).window)
+        if odom_path:
+            survey = with_odometry(survey, odom_path)
+        if poses_path:
+            survey = with_poses(survey, read_poses(poses_path))
+        surveys.append(survey)
+    survey = Survey.join(surveys)
+    return replace(survey, dropped={why: count for why, count in survey.dropped.items() if count})
+
+
+def kind_of(path: Path) -> Kind:
+    """What a path holds, going by its content."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist; check the path")
+    if path.suffix != ".csv":
+        from .bags import is_bag
+
+        if is_bag(path):
+            return "bag"
+    if not path.is_file():
+        raise InputError(
+            f"{path} is neither a bag nor a plain file; name a survey database, a bag, a CSV or a .npy file"
+        )
+    with path.open("rb") as file:
+        start = file.read(len(SQLITE))
+    if start.startswith(SPREADSHEETS):
+        raise InputError(f"{path} is a spreadsheet or an archive; save the table in it as CSV")
+    return "database" if start == SQLITE else "matrix" if start.startswith(npy.MAGIC) else "table"
+
+
+def parameters_in(config: PathLike | None, node: str) -> dict[str, Any]:
+    """A node's section of a parameter file, if there is a file."""
+    if config is None:
+        return {}
+    from .config_file import read_parameters
+
+    return read_parameters(Path(config), node)
+
+
+def _read_recording(
+    path: Path,
+    kind: Kind,
+    parameters: Mapping[str, Any],
+    signal: str | None,
+    msg_paths: Sequence[PathLike],
+    progress: Progress,
+) -> Survey:
+    if kind == "bag":
+        from .bag_survey import read_bag
+
+        survey = read_bag(path, parameters, signal, [Path(folder) for folder in msg_paths], progress)
+    else:
+        from .survey_db import read_survey_db
+
+        survey = read_survey_db(path)
+    if signal not in (None, survey.signal):
+        raise InputError(
+            f"{path} holds {survey.signal} readings where {signal} is needed; check the signal and the input"
+        )
+    return survey
+
+
+def _checked(path: Path, survey: Survey) -> Survey:
+    """The survey with only the ids that were heard, none of them too long."""
+    heard = np.zeros(len(survey.ids), dtype=bool)
+    heard[survey.landmark] = True
+    ids = [name for name, was in zip(survey.ids, heard.tolist(), strict=True) if was]
+    for name in ids:
+        if len(name.encode()) > MAX_ID_BYTES:
+            raise InputError(
+                f"{path}: the id {name[:30]}... is longer than the limit of {MAX_ID_BYTES} bytes; shorten it"
+            )
+    return survey.on_landmarks(ids)
+
+
+def _in_windows(survey: Survey, window: float) -> Survey:
+    starts = window_starts(survey.scan_t, window_length(survey.signal, window))
+    return merge_scans(survey, np.repeat(np.arange(len(starts) - 1), np.diff(starts)))
+
+
+def _paired(given: PerInput, inputs: Sequence[Path], option: str) -> list[Path | None]:
+    names = [given] if isinstance(given, str | Path) else list(given or [None] * len(inputs))
+    if len(names) != len(inputs):
+        raise InputError(
+            f"{option} is given {len(names)} times for {len(inputs)} inputs; "
+            f'give it once for each input, in their order, with "" for one that has none'
+        )
+    return [Path(name) if name else None for name in names]

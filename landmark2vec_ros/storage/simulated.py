@@ -1,0 +1,47 @@
+"""A simulated drive on disk: its readings as a table or a bag, and its truth in tables beside them."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ..errors import InputError
+from ..simulation import Simulation
+from .outputs import check_writable
+from .tables.writers import write_odometry, write_points, write_poses, write_readings
+
+
+def simulation_files(output: str | Path) -> dict[str, Path]:
+    """The files for `NAME.csv` or for the bag `NAME`, under the options that take them."""
+    path = Path(output).absolute()
+    beside = {"--truth": "truth.csv", "--poses": "poses.csv"}
+    beside |= {"--odom": "odom.csv"} if _is_table(path) else {"--config": "config.yaml"}
+    return {"INPUT": Path(output)} | {
+        option: Path(output).parent / f"{path.stem}_{ending}" for option, ending in beside.items()
+    }
+
+
+def check_simulation_output(output: str | Path) -> None:
+    """Refuse to put made-up data in the place of anything but an earlier simulated table."""
+    files = simulation_files(output)
+    check_writable(files["INPUT"].parent)
+    taken = [file for file in files.values() if file.exists()]
+    if taken and not (_is_table(files["INPUT"]) and len(taken) == len(files)):
+        raise InputError(f"{taken[0]} exists already; remove it, or give -o another name")
+
+
+def write_simulation(output: str | Path, simulation: Simulation) -> None:
+    """Write the files of `simulation_files`."""
+    files, survey = simulation_files(output), simulation.survey
+    if "--odom" in files:
+        write_readings(output, survey)
+        write_odometry(files["--odom"], survey.odometry[0])
+    else:
+        from .bag_writer import write_bag
+
+        write_bag(Path(output), survey)
+    write_points(files["--truth"], simulation.site.landmarks)
+    write_poses(files["--poses"], survey, simulation.path)
+
+
+def _is_table(path: Path) -> bool:
+    return path.suffix.lower() == ".csv"

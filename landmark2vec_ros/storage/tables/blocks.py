@@ -1,0 +1,156 @@
+"""A table's rows, a block at a time, as typed columns whose faults name their file and line."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from ...arrays import Bools, Floats, Ints
+from ...errors import InputError, require
+from ...progress import Progress, silent
+from ..csv_text import unescape
+from . import cells
+from .columns import FACTORS, Column
+from .layout import Table, open_text
+
+BLOCK_CELLS = 2_000_000
+LATEST = 1e11  # s; a later time is in a smaller unit
+TOO_MANY = "has more cells than the header; quote any text or decimal comma that holds the separator"
+
+
+@dataclass
+class Labels:
+    """Numbers for the texts of a column, in order of first appearance."""
+
+    counts: bool = False  # whether they are counts, so that 12.0 is 12
+    index: dict[str, int] = field(default_factory=dict)
+
+    def number(self, text: str) -> int:
+        """The number of a cell's text; -1 if it is empty."""
+        text = unescape(text.strip())
+        if self.counts and text.endswith((".0", ",0")) and text[:-2].isdigit():
+            text = text[:-2]
+        return self.index.setdefault(text, len(self.index)) if text else -1
+
+
+@dataclass(frozen=True)
+class Block:
+    """N consecutive rows of a table."""
+
+    table: Table
+    frame: Any  # a pandas DataFrame, indexed by the rows' places in the table
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @property
+    def rows(self) -> Ints:
+        """(N,) places in the table, for `row_error`."""
+        return self.frame.index.to_numpy()
+
+    def numbers(self, column: Column | None, quantity: str = "") -> Floats:
+        """(N,) numbers, NaN where a cell is empty or there is no such column. A quantity comes in SI units."""
+        if column is None:
+            return np.full(len(self), np.nan)
+        found = self.frame[column.index]
+        if found.dtype.kind in "fiu":
+            values = found.to_numpy(float)
+        else:
+            text = cells.tidy(found)
+            try:
+                if quantity == "time" and cells.DATE.fullmatch(next(filter(None, text), "")):
+                    return cells.seconds(text)
+                values = cells.numbers(text, self.table.separator, self.table.decimal)
+            except cells.BadCell as bad:
+                problem = f"{text.iloc[bad.row][:40]!r} in column {column.name} {bad}"
+                raise row_error(self.table, self.rows[bad.row], problem) from None
+        return values * self._factor(column, quantity) if quantity and column.unit else values
+
+    def times(self, column: Column | None) -> Floats:
+        """(N,) seconds, NaN where there is no finite time."""
+        values = self.numbers(column, "time")
+        if column is not None and column.key == "time" and (date := self._date_column()):
+            values = values + self.numbers(date, "time") * (values < 2 * cells.DAY)
+        values = np.where(np.isfinite(values), values, np.nan)
+        self.refuse(values > LATEST, "the time is too large for seconds; head its column t (ms), t (us) or t (ns)")
+        return values
+
+    def labels(self, column: Column, labels: Labels) -> Ints:
+        """(N,) the numbers that `labels` gives to a text column; -1 where a cell is empty."""
+        codes, texts = require("pandas").factorize(self.frame[column.index].to_numpy())
+        return np.array([*map(labels.number, texts), -1], dtype=np.int32)[codes]
+
+    def refuse(self, wrong: Bools, problem: str) -> None:
+        """Raise for the first of the rows that are wrong, if any."""
+        if wrong.any():
+            raise row_error(self.table, self.rows[np.argmax(wrong)], problem)
+
+    def _date_column(self) -> Column | None:
+        return next((column for column in self.table.columns if column.key == "date"), None)
+
+    def _factor(self, column: Column, quantity: str) -> float:
+        if column.unit not in FACTORS[quantity]:
+            units = ", ".join(FACTORS[quantity])
+            raise InputError(f"{self.table.path}: column {column.name} is in {column.unit}; use one of {units}")
+        return FACTORS[quantity][column.unit]
+
+
+def read_blocks(
+    table: Table, text: Sequence[Column | None] = (), progress: Progress = silent, *, keep_empty: bool = False
+) -> Iterator[Block]:
+    """The table's rows, with the columns in `text` left as text. Rows of bare separators are left out unless kept."""
+    pandas, named = require("pandas"), len(table.columns)
+    width = 1 + max([named, *map(len, table.sample)])  # with a spare column, which shows a row that is too long
+    as_text = {column.index for column in text if column}
+    size, count = table.path.stat().st_size, 0
+    with open_text(table.path) as file:
+        for _ in range(table.skipped):
+            file.readline()
+        try:
+            for frame in pandas.read_csv(
+                file,
+                sep=r"\s+" if table.separator == " " else table.separator,
+                decimal=table.decimal,
+                names=range(width),
+                dtype=dict.fromkeys(as_text, object),
+                na_values={index: [""] if index in as_text else cells.MISSING for index in range(width)},
+                keep_default_na=False,
+                skipinitialspace=True,
+                low_memory=False,
+                chunksize=max(1, BLOCK_CELLS // width),
+            ):
+                filled = frame.notna().to_numpy()
+                Block(table, frame).refuse(filled[:, named:].any(axis=1), f"the row {TOO_MANY}")
+                used = filled.any(axis=1)
+                count += int(used.sum())
+                yield Block(table, frame if keep_empty or used.all() else frame[used])
+                progress(f"reading {table.path.name}", file.buffer.tell() / size)
+        except pandas.errors.ParserError as error:
+            raise _parser_error(table, str(error)) from None
+    if not count:
+        raise InputError(f"{table.path} has a header but no rows; export it again")
+
+
+def row_error(table: Table, row: int, problem: str) -> InputError:
+    """The error for a row, which is looked up again to find its line among blank lines and quoted line breaks."""
+    with open_text(table.path) as file:
+        lines = islice(file, table.skipped, None)
+        reader = csv.reader(lines, delimiter=table.separator, skipinitialspace=True)
+        padding = table.separator == " "
+        records = (found for found in reader if (len(found) > 1 and not padding) or "".join(found).strip())
+        next(islice(records, int(row), None), None)
+        return InputError(f"{table.path}, line {table.skipped + reader.line_num}: {problem}")
+
+
+def _parser_error(table: Table, message: str) -> InputError:
+    if found := re.search(r"fields in line (\d+)", message):
+        return InputError(f"{table.path}, line {table.skipped + int(found[1])}: the row {TOO_MANY}")
+    if found := re.search(r"string starting at row (\d+)", message):
+        return InputError(f"{table.path}, line {table.skipped + int(found[1]) + 1}: a quote is never closed; close it")
+    return InputError(f"{table.path} is not a table ({' '.join(message.split())}); save it as CSV in UTF-8")
