@@ -5,10 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import numpy as np
-
+from ..bridge import Bridge
 from ..errors import InputError
-from ..geometry import between, compose
 from .clock import JUMP, seconds
 from .events import OdometrySample
 from .frames import FrameTree
@@ -25,9 +23,6 @@ AXES: dict[str, Vector] = {
     "-z": (0, 0, -1),
 }
 ROLL_TO_UPRIGHT = {"-z": math.pi, "y": math.pi / 2, "-y": -math.pi / 2}
-ORIGIN = 0.1  # m and rad; odometry that has restarted comes back this near zero
-LEAP = 0.5  # m or rad more than the robot's speed explains
-TELEPORT = 5.0, 100.0  # m and m/s; a step past both is no motion, wherever it lands
 
 
 def pose_of(message: Any) -> Rigid | None:
@@ -70,9 +65,7 @@ class Motion:
 
     def restart(self) -> None:
         """Begin a new track."""
-        self._last: OdometrySample | None = None  # as reported, not bridged
-        self._speed = self._turn_rate = 0.0
-        self._bridge: Any = None  # the pose of the odometry's present frame in its first
+        self._t, self._bridge = -math.inf, Bridge()
 
     def from_message(self, message: Any, received: float) -> OdometrySample | None:
         """The sample in a message of `odom_topic`, if it is a new and good one."""
@@ -80,46 +73,45 @@ class Motion:
         t = seconds(message.header.stamp)
         if not t and received > JUMP:
             t, self.status.notes["time"] = received, "its stamps are zero, so receive time is used"
-        return self._sample(t, pose, received)
+        return self.from_pose(t, pose, received)
 
     def from_frames(self, received: float) -> OdometrySample | None:
         """The sample that the frame tree has gained since the last call, if any."""
         odom, base = self._settings.odom_frame_id, self._settings.base_frame_id
+        if self._frames.invalid:
+            self.status.dropped["transforms that are not finite"] = self._frames.invalid
         t = self._frames.latest(odom, base)
         if t is None or t == math.inf or t == self._tf_time:
             return None
         self._tf_time = t
-        return self._sample(t, self._frames.lookup(odom, base, t), received)
+        return self.from_pose(t, self._frames.lookup(odom, base, t), received)
 
     def reported(self, sample: OdometrySample) -> OdometrySample:
         """A sample of the unbroken track, in the odometry's present frame."""
-        if self._bridge is None:
-            return sample
-        return OdometrySample(sample.t, *between(self._bridge, np.array(sample[1:])).tolist())
+        return OdometrySample(sample.t, *self._bridge.reported(sample[1:]))
 
-    def _sample(self, t: float, pose: Rigid | None, received: float) -> OdometrySample | None:
+    def from_pose(self, t: float, pose: Rigid | None, received: float) -> OdometrySample | None:
+        """The sample for a pose at a time, if it is a new and good one. None stands for a pose that is not finite."""
         status = self.status
         status.messages += 1
         status.received = received
         if pose is None:
             status.dropped["odometry poses that are not finite"] += 1
             return None
-        self.jumped = self._last is not None and t < self._last.t - JUMP
+        self.jumped = t < self._t - JUMP
         if self.jumped:
             self.restart()
-        last = self._last
-        if last is not None and t <= last.t:
+        if t <= self._t:
             status.dropped["odometry poses out of order"] += 1
             return None
         if self._upright is not None:
             pose = chain(self._upright, pose)
-        sample = self._last = OdometrySample(t, pose[0], pose[1], self._heading(pose))
+        self._t, restarts = t, self._bridge.restarts
+        sample = OdometrySample(t, *self._bridge.carry(t, pose[0], pose[1], self._heading(pose)))
         status.readings += 1
-        if last is not None and self._has_restarted(last, sample):
-            self._join(last, sample)
-        if self._bridge is None:
-            return sample
-        return OdometrySample(t, *compose(self._bridge, np.array(sample[1:])).tolist())
+        if self._bridge.restarts > restarts:
+            status.dropped["odometry restarts, bridged"] += 1
+        return sample
 
     def _heading(self, pose: Rigid) -> float:
         if self._forward == "auto":
@@ -128,21 +120,3 @@ class Motion:
             return heading(pose)
         x, y, _ = turn(pose, AXES[self._forward])
         return math.atan2(y, x)
-
-    def _has_restarted(self, last: OdometrySample, sample: OdometrySample) -> bool:
-        t, x, y, yaw = sample
-        elapsed, step = t - last.t, math.hypot(x - last.x, y - last.y)
-        swing = abs(math.remainder(yaw - last.yaw, math.tau))
-        if step > LEAP or swing > LEAP:
-            leapt = step > LEAP + 2 * self._speed * elapsed or swing > LEAP + 2 * self._turn_rate * elapsed
-            offset = max(math.hypot(x, y), abs(yaw))
-            if offset == 0 or (leapt and offset < ORIGIN) or step > max(TELEPORT[0], TELEPORT[1] * elapsed):
-                return True
-        self._speed, self._turn_rate = step / elapsed, swing / elapsed
-        return False
-
-    def _join(self, last: OdometrySample, sample: OdometrySample) -> None:
-        """Take the robot to have stood still from the last sample to this one."""
-        end = np.array(last[1:]) if self._bridge is None else compose(self._bridge, np.array(last[1:]))
-        self._bridge = compose(end, between(np.array(sample[1:]), np.zeros(3)))
-        self.status.dropped["odometry restarts, bridged"] += 1

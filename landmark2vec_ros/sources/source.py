@@ -106,6 +106,8 @@ class Source:
         """Fill in the bearings and the sensor's position, both in the base frame."""
         pose = self._mounting.pose(frame, readings.stamp) if directions else self._mounting.place(frame)
         if pose is None:
+            if directions:
+                self.status.dropped["bearings of a sensor that is not in TF and has no `mount`"] += len(directions)
             return
         if directions:
             (xx, xy, _), (yx, yy, _), (zx, zy, _) = turn(pose, (1, 0, 0)), turn(pose, (0, 1, 0)), turn(pose, (0, 0, 1))

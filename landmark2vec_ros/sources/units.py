@@ -39,9 +39,14 @@ def in_another_unit(signal: str, value: Floats) -> Bools:
     return np.isfinite(value) & (value >= ORDINARY[signal][1])
 
 
+def likely_unit(signal: str, example: float) -> str:
+    """The unit that a value of `in_another_unit` is probably in."""
+    return "mm" if signal != "rss" else "fraction" if example <= 1 else "percent"
+
+
 def unit_advice(signal: str, example: float) -> str:
     """What to tell a user whose values are mostly in another unit, like this one."""
-    if signal == "rss":
-        likely = "fraction" if example < 1 else "percent"
-        return f"values such as {example:g} are not dBm, and look like a link quality; set unit: {likely}"
-    return f"values such as {example:g} are too long for metres, and look like millimetres; set unit: mm"
+    fault = (
+        "not dBm, and look like a link quality" if signal == "rss" else "too long for metres, and look like millimetres"
+    )
+    return f"values such as {example:g} are {fault}; set unit: {likely_unit(signal, example)}"

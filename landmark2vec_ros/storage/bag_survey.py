@@ -1,0 +1,161 @@
+"""A bag as a survey, through the same `Collection` that the collector runs."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..errors import InputError, require
+from ..progress import Progress, silent
+from ..sources import cloud, simulated
+from ..sources.collection import Collection
+from ..sources.json_text import parse
+from ..sources.settings import CollectorSettings
+from ..sources.topics import Wanted, in_any_namespace, matching
+from ..survey import Survey
+from .survey_builder import SurveyBuilder
+
+if TYPE_CHECKING:
+    from .bag_reader import Bag
+
+ODOMETRY_TYPE = "nav_msgs/msg/Odometry"
+REPORT_EVERY = 2000  # messages
+
+
+def open_bag(path: Path | str, msg_paths: Sequence[Path | str] = ()) -> Bag:
+    """A bag for a `with` statement, or the advice to install rosbags."""
+    require("rosbags")
+    from .bag_reader import Bag
+
+    return Bag(path, msg_paths)
+
+
+def read_bag(
+    path: Path | str,
+    parameters: Mapping[str, Any] | None = None,
+    signal: str | None = None,
+    msg_paths: Sequence[Path | str] = (),
+    progress: Progress = silent,
+) -> Survey:
+    """The survey that a collector with these parameters would have recorded.
+
+    With no sources among them, the bag must hold the collector's own output or the simulator's readings.
+    """
+    parameters = dict(parameters or {})
+    if signal and parameters.setdefault("signal", signal) != signal:
+        raise InputError(f"the config has signal {parameters['signal']}, but {signal} was asked for; make them agree")
+    with open_bag(path, msg_paths) as bag:
+        return collect(bag, collection_for(bag, parameters), progress)
+
+
+def collection_for(bag: Bag, parameters: Mapping[str, Any]) -> Collection:
+    """The collection of these parameters; without sources, one for this package's own topics."""
+    if not bag.count:
+        raise InputError(f"{bag.path} holds no messages; record again, or if it was cut short run ros2 bag reindex")
+    if parameters.get("sources"):
+        return Collection(CollectorSettings.from_parameters(parameters))
+    if _find(bag, cloud.TOPIC):
+        signals = (cloud.unpack(message)[1] for _, message, _ in bag.messages(_find(bag, cloud.TOPIC)))
+        defaults = {"signal": next(filter(None, signals), "rss"), **odometry_parameters(bag)}
+        collection = Collection(CollectorSettings.from_parameters({**defaults, **parameters}))
+        collection.replay_measurements(cloud.TOPIC)
+        return collection
+    if signal := _simulated_signal(bag):
+        defaults = simulated.parameters(signal) | {"odom_topic": "", **odometry_parameters(bag)}
+        if parameters.get("signal", signal) != signal:
+            raise InputError(f"{bag.path} holds {signal} readings, not {parameters['signal']}; leave out the signal")
+        return Collection(CollectorSettings.from_parameters({**defaults, **parameters, "sources": defaults["sources"]}))
+    raise InputError(
+        f"{bag.path} needs a --config that names its sources; `landmark2vec inspect {bag.path}` prints one"
+    )
+
+
+def odometry_parameters(bag: Bag) -> dict[str, str]:
+    """Where a bag's motion is: in TF as far as that has a frame called odom, else on its busiest odometry topic."""
+    parents = {
+        stamped.child_frame_id.lstrip("/"): stamped.header.frame_id.lstrip("/")
+        for topic in ("tf_static", "tf")
+        for _, message, _ in islice(bag.messages([name for name in bag.topics if name.split("/")[-1] == topic]), 2000)
+        for stamped in getattr(message, "transforms", ())
+    }
+    base = min((frame for frame in {*parents, *parents.values()} if frame.endswith("base_link")), key=len, default="")
+    for child, parent in sorted(parents.items()):
+        if parent.rpartition("/")[2].startswith("odom"):
+            return {"odom_frame_id": parent, "base_frame_id": base or child}
+    topics = [name for name, topic in bag.topics.items() if topic.type == ODOMETRY_TYPE and topic.count]
+    if not topics:
+        return {}
+    topic = max(topics, key=lambda name: ("odom" in name, bag.topics[name].count))
+    child = next((message.child_frame_id for _, message, _ in bag.messages([topic])), "")
+    return {"odom_topic": topic, "base_frame_id": base or (child in parents.values() and child) or "base_link"}
+
+
+def collect(bag: Bag, collection: Collection, progress: Progress = silent) -> Survey:
+    """Run the topics that a collection wants through it."""
+    routes: dict[str, list[str]] = {}
+    latched = []
+    for wanted in collection.wanted:
+        for topic in _resolve(bag, wanted):
+            if wanted.role in ("tf_static", "camera_info"):
+                latched.append((wanted, topic))
+            routes.setdefault(topic, []).append(wanted.topic)
+    # The recorder may have stored these after the first readings, although they held from the start.
+    for wanted, topic in latched:
+        for _, message, _ in islice(bag.messages([topic]), 1 if wanted.role == "camera_info" else 100):
+            collection.take(wanted.topic, message, bag.start, topic)
+    builder, total = SurveyBuilder(collection.settings.signal), sum(bag.topics[topic].count for topic in routes)
+    take, add = collection.take, builder.add
+    for number, (topic, message, received) in enumerate(bag.messages(routes)):
+        for name in routes[topic]:
+            for event in take(name, message, received, topic):
+                add(event)
+        if not number % REPORT_EVERY:
+            progress("reading the bag", number / total)
+    for event in collection.finish():
+        add(event)
+    progress("reading the bag", 1.0)
+    dropped = sum((status.dropped for status in collection.statuses), Counter(bag.losses))
+    for status in collection.statuses:
+        if status.error and not status.readings:
+            raise InputError(status.error)
+        if status.error:
+            dropped[f"source with a problem: {status.error}"] += 1
+    survey = builder.build(dropped)
+    if not len(survey.value):
+        causes = "; ".join(f"{count} {reason}" for reason, count in dropped.items()) or "its lists are empty"
+        raise InputError(f"{bag.path} gave no readings ({causes}); check the config against `landmark2vec inspect`")
+    return survey
+
+
+def _resolve(bag: Bag, wanted: Wanted) -> list[str]:
+    """The bag's topics for a wanted one. Only TF may be absent."""
+    topics = _find(bag, wanted.topic)
+    if not topics and wanted.role not in ("tf", "tf_static"):
+        names = ", ".join(sorted(name for name, topic in bag.topics.items() if topic.count))
+        raise InputError(f"{bag.path} has no messages on {wanted.topic}; correct the config to one of: {names}")
+    for topic in topics:
+        if wanted.role == "source" and wanted.type not in ("", found := bag.topics[topic].type):
+            raise InputError(f"setting type is {wanted.type}, but {topic} carries {found}; correct it or leave it out")
+    return topics
+
+
+def _find(bag: Bag, name: str) -> list[str]:
+    """The topics of this name at the root, or else in the one namespace that has any."""
+    topics = [topic for topic in bag.topics if bag.topics[topic].count]
+    if at_root := matching(name, topics):
+        return at_root
+    found = in_any_namespace(name, topics)
+    if len(found) > 1:
+        raise InputError(f"{name} is in the namespaces {', '.join(sorted(found))}; give its full name in the config")
+    return next(iter(found.values()), [])
+
+
+def _simulated_signal(bag: Bag) -> str | None:
+    for _, message, _ in islice(bag.messages(_find(bag, simulated.READINGS_TOPIC)), 1):
+        text = getattr(message, "data", None)
+        if isinstance(text, str) and text.startswith('{"signal":'):
+            return parse(text)["signal"]
+    return None
