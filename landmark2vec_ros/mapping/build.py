@@ -1,4 +1,4 @@
-"""From a survey to a map."""
+"""From a survey to a map: screen it, fit it, settle the frame, judge the result and export it."""
 
 from __future__ import annotations
 
@@ -6,13 +6,29 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from ..geometry import spanned_dimensions
+from ..arrays import Floats, Ints
+from ..errors import DegenerateError, InputError
 from ..landmark_map import OWN_FRAME, LandmarkMap, Points, Quality
+from ..limits import MAX_MAP_LANDMARKS
 from ..progress import Progress, silent
 from ..settings import TrainSettings
 from ..survey import Survey
+from .anchors import ANCHOR_SIGMA, anchor_table, with_heights
 from .estimate import Estimate
 from .export import export_map
+from .fit import fit
+from .framing import claims, has_bearings, keep_frame
+from .notes import some
+from .published import by_landmark2vec, from_known_poses
+from .quality.anchor_check import fit_with_anchors
+from .quality.assess import assess, explain_frame
+from .quality.changes import moved_landmarks
+from .residuals import Residuals, radius
+from .screening.screen import NO_GEOMETRY, Screened, screen
+from .stated import stated_estimate
+
+METHODS = {"auto": fit, "landmark2vec": by_landmark2vec, "wcl": from_known_poses, "multilateration": from_known_poses}
+UNEXPLAINED = 0.05  # a map that explains less of the readings than this has no geometry behind it
 
 
 @dataclass(frozen=True)
@@ -24,6 +40,16 @@ class MappingResult:
     estimate: Estimate
 
 
+@dataclass(frozen=True)
+class _Layout:
+    """L placed landmarks, before the frame is settled."""
+
+    survey: Survey
+    estimate: Estimate
+    device: Ints  # (L,) equal for ids of one transmitter
+    anchors: Floats  # (L, 3) those that tie the frame, NaN for the rest
+
+
 def build_map(
     survey: Survey | None,
     settings: TrainSettings,
@@ -33,35 +59,126 @@ def build_map(
     align_to: LandmarkMap | None = None,
     progress: Progress = silent,
 ) -> MappingResult:
-    """Make a map."""
-    from .fit import fit
+    """Make a map from a survey or, without one, from anchors and their `signal`. The same input gives the same map."""
+    quality = Quality()
+    if anchors is not None and len(anchors.ids) > MAX_MAP_LANDMARKS:
+        raise InputError(f"there are {len(anchors.ids)} anchors and the limit is {MAX_MAP_LANDMARKS}; map in parts")
+    if survey is not None:
+        layout = _fit_survey(survey, anchors, settings, quality, progress)
+    elif anchors is not None and anchors.ids and signal:
+        blank = Survey.from_matrix(signal, np.empty((0, len(anchors.ids))), anchors.ids)
+        stated = stated_estimate(anchors, signal, settings, quality)
+        layout = _Layout(blank, stated, np.arange(len(anchors.ids)), anchors.positions)
+    else:
+        raise InputError("there is nothing to map from; give a recording, or --anchors and --signal")
 
-    assert survey is not None
-    stated = np.full((len(survey.ids), 3), np.nan)
-    for name, position in zip(anchors.ids, anchors.positions, strict=True) if anchors else ():
-        if name in survey.ids:
-            stated[survey.ids.index(name)] = position
-    estimate = fit(survey, stated, settings, progress)
-    keep = np.flatnonzero(np.isfinite(estimate.positions[:, 0]))
-    estimate = replace(
-        estimate, positions=estimate.positions[keep], sigma=estimate.sigma[keep], model=estimate.model.take(keep)
-    )
-    survey = survey.on_landmarks([survey.ids[row] for row in keep])
-    known = np.vstack([stated[:, :2], survey.known[:, :2]])
-    span = spanned_dimensions(known[np.isfinite(known[:, 0])])
+    frame = claims(layout.survey, layout.anchors, settings, float(np.median(layout.estimate.sigma)))
+    if align_to is not None:
+        estimate, frame = keep_frame(layout.estimate, layout.survey.ids, frame, align_to, settings.dim, quality)
+        layout = replace(layout, estimate=estimate)
+    explain_frame(frame, anchors is not None or bool(layout.survey.has_position.any()), quality)
+    assess(layout.survey, layout.estimate, quality)
+    if anchors is not None and frame.frame_id != OWN_FRAME and frame.handedness_known:
+        layout = _with_unheard_anchors(layout, anchors, settings, quality)
+
+    progress("exporting", 0.0)
+    estimate, fitted = layout.estimate, None if survey is None else layout.survey
+    _, first, device = np.unique(layout.device, return_index=True, return_inverse=True)
+    for name in quality.left_out:
+        quality.suspect.pop(name, None)
     landmark_map = LandmarkMap(
-        survey.ids,
-        estimate.positions,
-        estimate.sigma,
-        np.arange(len(keep)),
-        estimate.model,
-        settings.dim,
-        (settings.frame_id or survey.known_frame or "map") if span else OWN_FRAME,
-        bool(span or survey.odometry or estimate.model.signal.metric),
-        bool(span > 1 or survey.odometry or np.isfinite(survey.bearing).any()),
-        estimate.motion,
-        asdict(settings),
-        Quality(dict(estimate.figures)),
-        networks={"landmark2vec": export_map(estimate.positions[:, : settings.dim], survey, settings.n)},
+        ids=layout.survey.ids,
+        positions=estimate.positions,
+        sigma=estimate.sigma,
+        device=first[device],
+        model=estimate.model,
+        dim=settings.dim,
+        motion=estimate.motion,
+        settings=asdict(settings),
+        quality=quality,
+        networks={"landmark2vec": export_map(estimate.positions[:, : settings.dim], fitted, settings.n)},
+        **asdict(frame),
     )
-    return MappingResult(landmark_map, survey, estimate)
+    progress("exporting", 1.0)
+    return MappingResult(landmark_map, fitted, estimate)
+
+
+def _fit_survey(
+    survey: Survey, anchors: Points | None, settings: TrainSettings, quality: Quality, progress: Progress
+) -> _Layout:
+    if anchors is not None and set(anchors.ids).isdisjoint(survey.ids) and survey.ids:
+        raise InputError(f"no anchor ({some(anchors.ids)}) is in the survey; use its ids, such as {some(survey.ids)}")
+    if settings.method != "auto":
+        survey = replace(survey, odometry={})
+    progress("screening", 0.0)
+    screened = screen(survey, anchors, settings, quality)
+    progress("screening", 1.0)
+
+    def place(scans: Survey, stated: Floats) -> Estimate:
+        return METHODS[settings.method](scans, stated, settings, progress)
+
+    merged = screened.devices.merge(screened.survey)
+    estimate, trusted = fit_with_anchors(place, merged, anchor_table(anchors, merged.ids), settings, quality)
+    data = Residuals.of(merged, estimate)
+    since = moved_landmarks(data, estimate.path) * np.isfinite(merged.scan_t).all()
+    if since.any():
+        for row in np.flatnonzero(since):
+            quality.suspect[merged.ids[row]] = (
+                f"moved or changed about {since[row] / len(merged):.0%} of the way through the survey; "
+                "only its later readings are used"
+            )
+        estimate = place(merged.keep_readings(merged.scan >= since[merged.landmark]), trusted)
+        stale = screened.survey.scan < since[screened.devices.fitted_row][screened.survey.landmark]
+        screened = replace(screened, survey=screened.survey.keep_readings(~stale))
+    elif data.explained < UNEXPLAINED and np.isnan(trusted[:, 0]).any() and not has_bearings(merged):
+        if screened.placeless:
+            raise DegenerateError(NO_GEOMETRY)
+        quality.warnings.append("The map explains almost nothing of the readings. Check which field holds the id.")
+        doubt = np.where(np.isnan(trusted[:, 0]), radius(estimate.positions), 0.0)
+        estimate = replace(estimate, sigma=np.maximum(estimate.sigma, doubt))
+    return _by_id(screened, estimate, trusted, quality)
+
+
+def _by_id(screened: Screened, estimate: Estimate, anchors: Floats, quality: Quality) -> _Layout:
+    """From an estimate and anchors with a row for each device, to a row for each id that could be placed."""
+    ids, rows = screened.survey.ids, screened.devices.fitted_row
+    placed = np.isfinite(estimate.positions[:, :2].sum(axis=1) + estimate.sigma)[rows]
+    if not placed.any():
+        raise DegenerateError("the readings place no landmark; record a longer drive through the whole site")
+    quality.left_out.update({ids[row]: "too few readings to place it" for row in np.flatnonzero(~placed)})
+    if shared := len(rows) - len(anchors):
+        quality.figures["ids_sharing_a_device"] = shared
+    rows = rows[placed]
+    model = estimate.model.take(rows)
+    estimate = replace(
+        estimate,
+        positions=np.nan_to_num(estimate.positions[rows]),
+        sigma=estimate.sigma[rows],
+        model=replace(model, gain=model.gain + screened.devices.offset[placed]),
+    )
+    return _Layout(
+        screened.survey.on_landmarks([ids[row] for row in np.flatnonzero(placed)]), estimate, rows, anchors[rows]
+    )
+
+
+def _with_unheard_anchors(layout: _Layout, anchors: Points, settings: TrainSettings, quality: Quality) -> _Layout:
+    """Add the anchors that the fit did not see, with the signal of a typical landmark."""
+    mapped, estimate, model = set(layout.survey.ids), layout.estimate, layout.estimate.model
+    ids = [name for name in anchors.ids if name not in mapped]
+    if not ids:
+        return layout
+    for name in ids:
+        quality.left_out.pop(name, None)
+        quality.suspect[name] = "an unchecked anchor: no usable reading of it is in the survey"
+    stated = anchor_table(anchors, ids)
+    gain, slope = (np.append(terms, np.full(len(ids), np.median(terms))) for terms in (model.gain, model.slope))
+    estimate = replace(
+        estimate,
+        positions=np.vstack([estimate.positions, with_heights(stated, settings)]),
+        sigma=np.append(estimate.sigma, np.full(len(ids), ANCHOR_SIGMA)),
+        model=replace(model, gain=gain, slope=slope),
+    )
+    device = np.append(layout.device, layout.device.max() + 1 + np.arange(len(ids)))
+    return _Layout(
+        replace(layout.survey, ids=(*layout.survey.ids, *ids)), estimate, device, np.vstack([layout.anchors, stated])
+    )

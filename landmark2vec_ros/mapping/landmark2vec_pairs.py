@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
 from ..arrays import Bools, Floats, Ints
-from ..signals import SIGNALS
 from ..survey import Survey
-
-BLOCK = 100_000  # readings ranked at a time, which then stay in the processor's cache
+from .ranking import strongest
 
 
 @dataclass(frozen=True)
@@ -46,40 +43,3 @@ def make_pairs(survey: Survey, n: int) -> Pairs:
     total = strength[:, 1:] @ np.ones(strength.shape[1] - 1)
     weight = strength[:, 1:] / np.where(total > 0, total, 1.0)[:, None]
     return Pairs(landmark[:, 0], landmark[:, 1:], weight, len(survey.ids))
-
-
-def strongest(survey: Survey, n: int) -> tuple[Ints, Floats]:
-    """Each scan's `n` strongest landmarks (S, n) and their strengths (S, n), which are 0 past its last landmark."""
-    signal = SIGNALS[survey.signal]
-    sign = np.sign(np.diff(signal.strength(np.array([1.0, 2.0]))))
-    landmark, strength = np.zeros((len(survey), n), dtype=np.int32), np.zeros((len(survey), n))
-    for scans, heard, value in _rectangles(survey):
-        landmark[scans], best = _largest(sign * value, heard, n)
-        strength[scans] = signal.strength(sign * best) * (best > -np.inf)
-    return landmark, strength
-
-
-def _rectangles(survey: Survey) -> Iterator[tuple[Ints, Ints, Floats]]:
-    """Blocks of scans of one size: their indices (B,), landmarks (B, size) and values (B, size)."""
-    sizes = survey.sizes
-    for size in np.flatnonzero(np.bincount(sizes)[1:]) + 1:
-        scans = np.flatnonzero(sizes == size)
-        landmark, value = (np.lib.stride_tricks.sliding_window_view(c, size) for c in (survey.landmark, survey.value))
-        for block in np.array_split(scans, -(-len(scans) * size // BLOCK)):
-            yield block, landmark[survey.starts[block]], value[survey.starts[block]]
-
-
-def _largest(key: Floats, landmark: Ints, n: int) -> tuple[Ints, Floats]:
-    """The `n` landmarks of each row with the largest keys, and those keys; a landmark counts once. Spoils `key`."""
-    first = np.arange(len(key)) * key.shape[1]
-    chosen, best = np.empty((n, len(key)), dtype=np.int32), np.empty((n, len(key)))
-    for rank in range(n):
-        rows, column = np.arange(len(key)), key.argmax(axis=1)
-        while len(rows):
-            cell = first[rows] + column
-            found, top = landmark.take(cell), key.take(cell)
-            chosen[rank, rows], best[rank, rows] = found, top
-            key.put(cell, -np.inf)
-            rows = rows[(chosen[:rank].take(rows, axis=1) == found).any(axis=0) & (top > -np.inf)]
-            column = key[rows].argmax(axis=1)
-    return chosen.T, best.T

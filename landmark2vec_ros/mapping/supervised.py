@@ -12,15 +12,15 @@ from ..survey import Survey
 
 def weighted_centroids(survey: Survey, path: Floats) -> Floats:
     """Equation 2: landmarks (L, k) from the positions (S, k) of scans. NaN stands for unknown on both sides."""
-    return _centroids(_strengths(survey).T, path)
+    return _centroids(strengths(survey).T, path)
 
 
 def centroid_path(survey: Survey, positions: Floats) -> Floats:
     """Equation 3: the positions (S, k) of scans from landmarks (L, k). NaN stands for unknown on both sides."""
-    return _centroids(_strengths(survey), positions)
+    return _centroids(strengths(survey), positions)
 
 
-def _strengths(survey: Survey) -> sparse.csr_matrix:
+def strengths(survey: Survey) -> sparse.csr_matrix:
     strength = SIGNALS[survey.signal].strength(survey.value)
     return sparse.csr_matrix((strength, survey.landmark, survey.starts), shape=(len(survey), len(survey.ids)))
 

@@ -1,11 +1,9 @@
-"""Reports and pictures of a map."""
+"""Self-contained HTML reports, and pictures, of a map. Importing this imports matplotlib."""
 
-from typing import Any
+from ..errors import require
 
+require("matplotlib")
 
-def train_report(result: Any) -> str:
-    return "<!doctype html><title>Map</title>"
+from .pages import evaluation_report, picture, train_report  # noqa: E402
 
-
-def evaluation_report(landmark_map: Any, truth: Any, evaluation: Any) -> str:
-    return "<!doctype html><title>Map</title>"
+__all__ = ["evaluation_report", "picture", "train_report"]

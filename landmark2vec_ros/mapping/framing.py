@@ -1,0 +1,141 @@
+"""What a map may claim of its frame, and how it keeps the frame of an earlier map."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..arrays import Floats
+from ..errors import InputError
+from ..geometry import Alignment, Transform, align, spanned_dimensions
+from ..landmark_map import OWN_FRAME, LandmarkMap, Quality
+from ..settings import TrainSettings
+from ..signals import SIGNALS, robust_weight
+from ..survey import Survey
+from .estimate import Estimate
+
+STANDING = 0.2  # m; a robot that stayed within this never moved
+STRAIGHT = 0.05  # of its length: a path by odometry that bends less than this may be drift on a straight line
+SAME_SCALE = 0.15  # two maps in metres agree within this share
+REWEIGHTINGS = 10
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The claims of a map, named as `LandmarkMap` has them."""
+
+    frame_id: str
+    scale_known: bool
+    handedness_known: bool
+
+
+def has_bearings(survey: Survey) -> bool:
+    return bool(np.isfinite(survey.bearing).any())
+
+
+def moved(survey: Survey) -> bool:
+    """Whether odometry or known poses show that the robot moved."""
+    known = np.nan_to_num(survey.known[survey.has_position, :3])
+    return any(len(path) and np.ptp(path, axis=0).max() > STANDING for path in (known, *_driven(survey)))
+
+
+def claims(survey: Survey, anchors: Floats, settings: TrainSettings, sigma: float = 0.0) -> Frame:
+    """What a fit to this survey and anchors (L, 3) determines, if it places a typical landmark to within `sigma`.
+
+    Known points tell left from right only if they stand further than that off their line, or in 3-D their plane.
+    """
+    known = np.vstack([anchors[np.isfinite(anchors[:, 0])], survey.known[survey.has_position, :3]])
+    points = np.nan_to_num(known[:, : settings.dim])
+    span = spanned_dimensions(points) if len(points) and np.ptp(points, axis=0).max() > STANDING else 0
+    handed = span == settings.dim and _thickness(points) > sigma
+    scaled, tied = span > 0, span > 0
+    if settings.method == "auto":
+        driven = [path for path in _driven(survey) if np.ptp(path, axis=0).max() > STANDING]
+        scaled |= bool(driven) or SIGNALS[survey.signal].metric or (survey.signal == "size" and settings.gain > -np.inf)
+        handed |= has_bearings(survey) or any(spanned_dimensions(path, STRAIGHT) == 2 for path in driven)
+        tied |= bool(np.isfinite(survey.known[:, 3]).any()) and (bool(driven) or has_bearings(survey))
+    return Frame((settings.frame_id or survey.known_frame or "map") if tied else OWN_FRAME, scaled, handed)
+
+
+def keep_frame(
+    estimate: Estimate, ids: tuple[str, ...], frame: Frame, earlier: LandmarkMap, dim: int, quality: Quality
+) -> tuple[Estimate, Frame]:
+    """Move an estimate into an earlier map's frame by the landmarks in both, outvoting any that were moved since."""
+    shared = [row for row, name in enumerate(ids) if name in earlier.index]
+    rows, dim = [earlier.index[ids[row]] for row in shared], min(dim, earlier.dim)
+    source, target = estimate.positions[shared, :dim], earlier.positions[rows, :dim]
+    if spanned_dimensions(target) < (1 if frame.handedness_known else dim):
+        raise InputError(
+            f"the map to align to shares {len(shared)} landmarks with this one, which do not fix a frame; "
+            "record where both overlap, or leave out --align-to"
+        )
+    if frame.frame_id not in (OWN_FRAME, earlier.frame_id):
+        raise InputError(
+            f"the known points are in frame {frame.frame_id} and the map to align to is in {earlier.frame_id}; "
+            "leave out one of them"
+        )
+    free, weights = _robust_similarity(source, target, estimate.sigma[shared], earlier.sigma[rows])
+    rescaled = frame.scale_known and not earlier.scale_known and abs(np.log(free.scale)) > SAME_SCALE
+    mirrored = frame.handedness_known and free.mirrors and _thickness(target) > 2 * np.median(earlier.sigma[rows])
+    if rescaled or mirrored:
+        raise InputError(
+            f"the map to align to is {'in made-up units' if rescaled else 'a mirror image of the site'} and the new "
+            "one is not, so it cannot keep that frame; leave out --align-to, and save goals again"
+        )
+    if frame.frame_id == OWN_FRAME:
+        kind: Alignment = "rigid" if frame.scale_known else "similarity"
+        transform = align(source, target, kind, mirror=not frame.handedness_known, weights=weights)
+        estimate = transformed(estimate, transform)
+    shift = np.linalg.norm(estimate.positions[shared, :dim] - target, axis=1)
+    quality.figures.update(shared_landmarks=len(shared), median_shift_from_earlier_map=float(np.median(shift)))
+    return estimate, Frame(
+        earlier.frame_id, frame.scale_known or earlier.scale_known, frame.handedness_known or earlier.handedness_known
+    )
+
+
+def transformed(estimate: Estimate, transform: Transform) -> Estimate:
+    """The same estimate after a similarity; it predicts the same readings. Only a logarithmic signal can be scaled."""
+    model, scale, size = estimate.model, transform.scale, len(transform.matrix)
+    stretch = np.where(np.arange(3) < size, 1.0, scale)  # of a height that the transform passes through
+    heading = np.column_stack([np.cos(estimate.path[:, 3]), np.sin(estimate.path[:, 3])]) @ transform.matrix[:2, :2]
+    path = np.column_stack([transform(estimate.path[:, :3]) * stretch, np.arctan2(heading[:, 1], heading[:, 0])])
+    if not model.signal.metric:
+        before, after = model.signal.falloff(np.array([1.0, scale]) / min(scale, 1.0))
+        model = replace(
+            model,
+            gain=model.gain + model.slope * (before - after),
+            noise_growth=model.noise_growth / scale,
+            correlation_length=model.correlation_length * scale,
+        )
+    return replace(
+        estimate,
+        positions=transform(estimate.positions) * stretch,
+        sigma=estimate.sigma * scale,
+        model=model,
+        path=path,
+        path_sigma=estimate.path_sigma * scale,
+    )
+
+
+def _robust_similarity(source: Floats, target: Floats, new: Floats, old: Floats) -> tuple[Transform, Floats]:
+    """The similarity between points (N, k) with sigmas `new` and `old` (N,), and the weights (N,) that gave it."""
+    relative = np.hypot(*((sigma + 1e-9) / np.median(sigma + 1e-9) for sigma in (new, old)))
+    weights = np.ones(len(source))
+    for _ in range(REWEIGHTINGS):
+        transform = align(source, target, "similarity", weights=weights)
+        miss = np.linalg.norm(transform(source) - target, axis=1) / np.maximum(relative, 1.0) + 1e-12
+        weights = robust_weight(miss / np.median(miss)) / np.maximum(relative, 1.0) ** 2
+    return transform, weights
+
+
+def _driven(survey: Survey) -> list[Floats]:
+    """For each drive with odometry and scans, its positions (N, 2) at those scans."""
+    times = {drive: survey.scan_t[(survey.drive == drive) & np.isfinite(survey.scan_t)] for drive in survey.odometry}
+    return [survey.odometry[drive].at(t)[:, :2] for drive, t in times.items() if len(t)]
+
+
+def _thickness(points: Floats) -> float:
+    """The width of points (N, k) along the axis that they spread least on."""
+    centred = points - points.mean(axis=0)
+    return float(np.ptp(centred @ np.linalg.eigh(centred.T @ centred)[1][:, 0]))

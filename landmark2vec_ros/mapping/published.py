@@ -1,0 +1,165 @@
+"""The paper's three methods as estimates, each with a signal model and a sigma, so that any localizer can use them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..errors import DegenerateError
+from ..geometry import align, spanned_dimensions
+from ..localization.trilateration import Spheres, trilaterate
+from ..progress import Progress
+from ..settings import TrainSettings
+from ..signals import SIGNALS, SignalModel, robust_weight
+from ..survey import Survey
+from .anchors import ANCHOR_SIGMA, with_heights
+from .estimate import Estimate
+from .landmark2vec import embed
+from .ranking import strongest
+from .residuals import Residuals, radius, sensor_positions
+from .stated import stated_model
+from .supervised import weighted_centroids
+
+SCAN_READINGS, LANDMARK_READINGS = 16, 400  # that one trilateration uses
+ROUNDS = 3  # of fitting the model, then the positions
+EXPONENTS = (1.0, 6.0)
+MEDIAN_NOISE = 0.74  # the median absolute residual of the Student-t noise, in scales
+
+
+def by_landmark2vec(survey: Survey, anchors: Floats, settings: TrainSettings, progress: Progress) -> Estimate:
+    """The embedding, taken onto the known points by equation 4, or else scaled to what the readings suggest."""
+    progress("Landmark2Vec", 0.0)
+    embedding, dim = embed(survey, settings), settings.dim
+    landmark, strength = strongest(survey, settings.n)
+    weight = strength * np.isfinite(embedding.positions[landmark, 0])
+    total = weight.sum(axis=1, keepdims=True)
+    path = (weight[:, None] @ np.nan_to_num(embedding.positions)[landmark])[:, 0] / np.where(total > 0, total, np.nan)
+
+    source, target = np.vstack([embedding.positions, path]), np.vstack([anchors, survey.known[:, :3]])
+    known = np.isfinite(source[:, 0] + target[:, 0])
+    target = with_heights(target[known], settings)[:, :dim]
+    model = stated_model(survey.signal, len(anchors), settings)
+    if span := spanned_dimensions(target):
+        points = align(source[known], target, "affine" if span == dim else "similarity")(source)
+    else:
+        measured = model.distance(survey.landmark, survey.value)
+        mapped = np.linalg.norm(embedding.positions[survey.landmark] - path[survey.scan], axis=1)
+        points = source * np.median(measured) / max(np.nanmedian(mapped), 1e-9)
+    positions = with_heights(
+        np.where(np.isfinite(anchors[:, :dim]), anchors[:, :dim], points[: len(anchors)]), settings
+    )
+    path = np.pad(points[len(anchors) :], ((0, 0), (0, 4 - dim)), constant_values=np.nan)
+    estimate = Estimate(positions, np.zeros(len(positions)), model, path, np.zeros(len(path)), curves=embedding.curves)
+
+    estimate = _with_model(survey, estimate, settings)
+    located, spread = _trilaterate(survey, estimate.model, survey.scan, positions[survey.landmark], SCAN_READINGS, dim)
+    path[:, :dim] = np.where(np.isfinite(located) & (survey.sizes > dim)[:, None], located, path[:, :dim])
+    path = np.where(survey.has_position[:, None], survey.known, path)
+    estimate = _with_model(survey, replace(estimate, path=path), settings)
+    # The embedding is not a fit to the model, so all that the model leaves unexplained counts as distortion.
+    sigma = radius(positions) * np.sqrt(1 - Residuals.of(survey, estimate).explained)
+    return replace(
+        estimate,
+        sigma=np.where(np.isfinite(anchors[:, 0]), ANCHOR_SIGMA, np.where(embedding.trained, sigma, radius(positions))),
+        path_sigma=np.where(survey.has_position, 0.0, np.hypot(np.nan_to_num(spread), sigma / 2)),
+        figures={"epochs": len(embedding.epochs)},
+    )
+
+
+def from_known_poses(survey: Survey, anchors: Floats, settings: TrainSettings, progress: Progress) -> Estimate:
+    """Weighted centroids (equation 2) or multilateration, as `settings.method` says, from the scans at known poses.
+
+    A sigma holds the distance to what other means give: multilateration for a centroid, and for multilateration
+    the same from the nearer half of the readings alone. That shows the bias which no covariance does.
+    """
+    progress(settings.method, 0.0)
+    dim, count, anchored = settings.dim, len(anchors), np.isfinite(anchors[:, 0])
+    sensors = sensor_positions(survey.known[survey.scan], survey.sensor)
+    if np.isnan(sensors[:, 0]).all():
+        raise DegenerateError(f"--method {settings.method} needs known positions; give --poses, or use --method auto")
+
+    def placed(found: Floats, fallback: Floats) -> Floats:
+        found = np.pad(
+            np.where(np.isfinite(found), found, fallback[:, :dim]), ((0, 0), (0, 3 - dim)), constant_values=np.nan
+        )
+        return with_heights(np.where(np.isfinite(anchors), anchors, found), settings)
+
+    def multilaterate(estimate: Estimate, centres: Floats) -> tuple[Floats, Floats]:
+        centres = centres - [0, 0, dim == 2] * estimate.positions[survey.landmark]
+        return _trilaterate(survey, estimate.model, survey.landmark, centres, LANDMARK_READINGS, dim, count)
+
+    centroids = weighted_centroids(survey, sensor_positions(survey.known, np.zeros((len(survey), 3))))
+    centroids = placed(centroids[:, :dim], centroids)
+    path_sigma = np.where(survey.has_position, 0.0, np.nan)
+    model = stated_model(survey.signal, count, settings)
+    central = _with_model(survey, Estimate(centroids, np.zeros(count), model, survey.known, path_sigma), settings)
+    lateral = replace(central, model=replace(model, noise=central.model.noise)) if model.signal.metric else central
+    for _ in range(ROUNDS):
+        found, spread = multilaterate(lateral, sensors)
+        lateral = _with_model(survey, replace(lateral, positions=placed(found, centroids)), settings)
+
+    strength = model.signal.strength(survey.value)
+    typical = np.bincount(survey.landmark, np.log(strength), count) / np.bincount(survey.landmark, minlength=count)
+    near = np.log(strength) >= typical[survey.landmark]
+    nearer, _ = multilaterate(lateral, np.where(near[:, None], sensors, np.nan))
+    sigma = np.hypot(spread, np.linalg.norm(placed(nearer, centroids) - lateral.positions, axis=1))
+    sigma = np.where(np.isfinite(sigma), sigma, radius(sensors))
+    if settings.method == "wcl":
+        lateral, sigma = central, np.hypot(sigma, np.linalg.norm(centroids - lateral.positions, axis=1))
+    return replace(lateral, sigma=np.where(anchored, ANCHOR_SIGMA, sigma))
+
+
+def _trilaterate(
+    survey: Survey, model: SignalModel, group: Ints, centres: Floats, most: int, dim: int, groups: int = 0
+) -> tuple[Floats, Floats]:
+    """Points (G, dim) and their RMS errors (G,), NaN where unsolved; G is `groups`, or else the number of scans.
+
+    Reading `r` puts point `group[r]` at a distance from `centres[r]` (R, 3). Each point uses up to `most`, evenly.
+    """
+    rows = np.flatnonzero(np.isfinite(centres[:, 0]))
+    rows = rows[np.argsort(group[rows], kind="stable")]
+    counts = np.bincount(group[rows], minlength=groups or len(survey))
+    points, errors = np.full((len(counts), dim), np.nan), np.full(len(counts), np.nan)
+    solved, slots = np.flatnonzero(counts), np.arange(min(most, counts.max()))
+    if not len(solved):
+        return points, errors
+    size = counts[solved, None]
+    rows = rows[np.cumsum(counts)[solved, None] - size + slots * np.maximum(size, len(slots)) // len(slots) % size]
+    landmark, signal = survey.landmark[rows], model.signal
+    spheres = Spheres(
+        signal,
+        centres[rows, :dim].transpose(0, 2, 1),
+        centres[rows, 2] * (dim == 2),
+        (signal.level(survey.value[rows]) - model.gain[landmark]) / model.slope[landmark],
+        model.noise / model.slope[landmark],
+        (slots < size).astype(float),
+    )
+    found = trilaterate(spheres)
+    points[solved], errors[solved] = found.position, np.sqrt(found.covariance.trace(axis1=1, axis2=2))
+    return points, np.where(np.isnan(points[:, 0]), np.nan, errors)
+
+
+def _with_model(survey: Survey, estimate: Estimate, settings: TrainSettings) -> Estimate:
+    """The estimate with the model that fits its geometry: one slope, and a gain for each landmark, unless stated.
+
+    Ranges share one offset and sizes have an exponent of 1.
+    """
+    signal, model = SIGNALS[survey.signal], stated_model(survey.signal, len(survey.ids), settings)
+    data = Residuals.of(survey, replace(estimate, model=model))
+    falloff, weight, slope, gain = signal.falloff(data.distance), np.ones(len(data.level)), model.slope[0], model.gain
+    for _ in range(ROUNDS):
+        if survey.signal == "rss" and np.isnan(settings.exponent):
+            centred = falloff - (data.mean(weight * falloff) / data.mean(weight))[data.landmark]
+            slope = np.clip((weight * centred) @ data.level / ((weight * centred) @ centred + 1e-9), *EXPONENTS)
+        excess = data.level - slope * falloff
+        if np.isnan(settings.gain):
+            common = float(np.median(excess))
+            own = np.bincount(data.landmark, weight * (excess - common), len(gain))
+            gain = common + own / (np.bincount(data.landmark, weight, len(gain)) + 1) * (not signal.metric)
+        residual = excess - gain[data.landmark]
+        noise = max(float(np.median(np.abs(residual))) / MEDIAN_NOISE, signal.typical[2] / 100)
+        weight = robust_weight(residual / noise)
+    noise = noise if np.isnan(settings.noise) else settings.noise
+    return replace(estimate, model=replace(model, gain=gain, slope=np.full(len(gain), slope), noise=noise))

@@ -1,0 +1,66 @@
+"""Figures, doubts and advice about a finished map."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...landmark_map import OWN_FRAME, Quality
+from ...survey import Survey
+from ..estimate import Estimate
+from ..framing import Frame
+from ..notes import some
+from ..residuals import Residuals, radius
+
+FEWEST = 10  # readings that a verdict on a landmark needs
+MISFIT = 3.0  # times the typical landmark's residuals
+VAGUE = 3.0  # times the typical landmark's sigma, if also over a tenth of the map's radius
+ROUGH = 0.3  # of the map's radius: a median sigma past this leaves only the landmarks' rough order
+SCALE_AGREEMENT = 0.02
+
+
+def assess(survey: Survey, estimate: Estimate, quality: Quality) -> None:
+    """Add the fit's figures to `quality`, with the landmarks that fit badly or are poorly placed."""
+    data, model, sigma = Residuals.of(survey, estimate), estimate.model, estimate.sigma
+    extent, typical = radius(estimate.positions[:, :2]), float(np.median(sigma))
+    quality.figures.update(readings=len(survey.value), median_sigma=typical, radius=extent, **estimate.figures)
+    if len(data.residual):
+        quality.figures.update(median_residual=float(np.median(np.abs(data.residual))), explained=data.explained)
+        standardized = np.abs(data.residual) / model.spread(data.distance, data.residual)
+        misfit = data.quantiles(standardized, [0.5])[0]
+        misfit /= max(np.nanmedian(misfit), 0.1)
+        for row in np.flatnonzero((misfit > MISFIT) & (data.counts >= FEWEST)):
+            reason = f"fits badly: its residuals are {misfit[row]:.1f} times those of a typical landmark"
+            quality.suspect.setdefault(survey.ids[row], reason)
+
+    vague = [row for row in np.argsort(-sigma, kind="stable") if sigma[row] > max(VAGUE * typical, extent / 10)]
+    if vague:
+        x, y = estimate.positions[vague[0], :2]
+        quality.advice.append(
+            f"Drive close to, and on several sides of, {some([survey.ids[row] for row in vague])}, which are placed "
+            f"worst. The first is near ({x:.1f}, {y:.1f})."
+        )
+    if typical > ROUGH * extent > 0:
+        quality.warnings.append(f"The map is rough: a typical sigma is {typical / extent:.0%} of its radius.")
+        quality.advice.append("Record more of the site, with odometry if the robot has any.")
+    if survey.odometry and model.signal.metric:
+        ratio = quality.figures["range_odometry_ratio"] = float(np.median(model.slope) * estimate.motion.scale)
+        if abs(ratio - 1) > SCALE_AGREEMENT:
+            quality.warnings.append(
+                f"Ranges read {ratio:.3f} m for each metre of odometry. Known points, or the setting metric, "
+                "say which of the two is right."
+            )
+
+
+def explain_frame(frame: Frame, known_points: bool, quality: Quality) -> None:
+    """Say what the map cannot claim, and what would settle it."""
+    if not frame.scale_known:
+        quality.warnings.append("The scale is unknown: the map's units are not metres.")
+        quality.advice.append("For metres, record odometry, or give the positions of three landmarks with --anchors.")
+    if not frame.handedness_known:
+        quality.warnings.append("The map may be a mirror image of the site.")
+        quality.advice.append(
+            "To tell left from right, record odometry on a drive with turns, or give three known points well off a "
+            "line (in 3-D, four off a plane)."
+        )
+    if known_points and frame.frame_id == OWN_FRAME:
+        quality.warnings.append("One known point does not fix the heading, so the map has a frame of its own.")

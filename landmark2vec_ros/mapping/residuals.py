@@ -1,0 +1,76 @@
+"""Readings beside what a map predicts of them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..geometry import rotate
+from ..survey import Survey
+from .estimate import Estimate
+
+SAMPLE = 300_000  # readings compared
+GOLDEN = (5**0.5 - 1) / 2
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """N readings of a survey of L landmarks, each with both ends placed."""
+
+    landmarks: int
+    landmark: Ints  # (N,)
+    scan: Ints  # (N,)
+    distance: Floats  # (N,) on the map
+    level: Floats  # (N,) as measured
+    residual: Floats  # (N,) less the prediction
+
+    @classmethod
+    def of(cls, survey: Survey, estimate: Estimate) -> Residuals:
+        """Those of all readings, or of an even sample of a large survey."""
+        total, model = len(survey.value), estimate.model
+        rows = np.arange(total) if total <= SAMPLE else np.unique((np.arange(SAMPLE) * GOLDEN % 1 * total).astype(int))
+        landmark, scan = survey.landmark[rows], survey.scan[rows]
+        offset = estimate.positions[landmark] - sensor_positions(estimate.path[scan], survey.sensor[rows])
+        distance = np.linalg.norm(offset, axis=1) * model.foreshortening(survey.bearing[rows])
+        level = model.signal.level(survey.value[rows])
+        columns = landmark, scan, distance, level, level - model.predict(landmark, distance)
+        return cls(len(survey.ids), *(column[np.isfinite(columns[-1])] for column in columns))
+
+    @property
+    def counts(self) -> Ints:
+        """(L,) readings of each landmark."""
+        return np.bincount(self.landmark, minlength=self.landmarks)
+
+    def mean(self, values: Floats) -> Floats:
+        """(L,) each landmark's mean of values (N,); NaN with no readings."""
+        return np.bincount(self.landmark, values, self.landmarks) / np.where(self.counts > 0, self.counts, np.nan)
+
+    def quantiles(self, values: Floats, shares: list[float]) -> Floats:
+        """(len(shares), L) each landmark's quantiles of values (N,); NaN with no readings."""
+        return grouped_quantiles(values, self.landmark, self.landmarks, shares)
+
+    @property
+    def explained(self) -> float:
+        """How much of the levels' variance about each landmark's mean the map explains, by mean absolute residuals."""
+        spread = np.abs(self.level - self.mean(self.level)[self.landmark]).sum()
+        return max(0.0, float(1 - (np.abs(self.residual).sum() / spread) ** 2)) if spread > 0 else 0.0
+
+
+def grouped_quantiles(values: Floats, group: Ints, groups: int, shares: list[float]) -> Floats:
+    """(len(shares), groups) quantiles of values (N,) by their group (N,); NaN for an empty group."""
+    counts, ordered = np.bincount(group, minlength=groups), np.append(values[np.lexsort([values, group])], np.nan)
+    rows = np.cumsum(counts) - counts + (np.array(shares)[:, None] * (counts - 1)).round().astype(int)
+    return ordered[np.where(counts > 0, rows, -1)]
+
+
+def sensor_positions(path: Floats, sensor: Floats) -> Floats:
+    """(N, 3) where sensors mounted at (N, 3) were, on a base at poses (N, 4) whose z and yaw may be unknown."""
+    z, yaw = np.nan_to_num(path[:, 2:]).T
+    return np.column_stack([path[:, :2], z]) + rotate(sensor, yaw)
+
+
+def radius(positions: Floats) -> float:
+    """The RMS distance of the placed landmarks (L, k) from their centre."""
+    return float(np.sqrt(np.nanvar(positions, axis=0).sum()))

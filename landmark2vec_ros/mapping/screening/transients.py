@@ -1,0 +1,45 @@
+"""Short-lived ids, such as the changing addresses of phones: those that were not there when the robot came again."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...arrays import Bools
+from ...signals import SIGNALS
+from ...survey import Survey
+from ..ranking import direction, largest
+
+COMPANY = 4  # an id is compared with the one that is this far down its scan, ranked by how often they are heard
+RARE = 0.1  # and is in question if heard less than this share as often
+ABSENT = 2.0  # scans at its place before and after its life, for each one during it
+SPORADIC = 0.1  # or the share of all the scans there that heard it
+ENOUGH = 10  # scans without it that either verdict needs
+
+
+def short_lived(vectors: Survey) -> Bools:
+    """(L,) ids that are far rarer than their company, and missing from most scans at the places that heard them.
+
+    A place is the set of scans that share their strongest common landmark. In a sparse survey, where places hold
+    few scans, being rare proves nothing and the id stays.
+    """
+    count, scan, landmark = len(vectors.ids), vectors.scan, vectors.landmark
+    heard = np.bincount(landmark, minlength=count).astype(float)
+    company = np.abs(largest(vectors, heard[landmark], COMPANY)[1]).min(axis=1)
+    rare = heard[landmark] < RARE * company[scan]
+    if not rare.any():
+        return np.zeros(count, dtype=bool)
+    nearness = direction(SIGNALS[vectors.signal]) * vectors.value
+    place = largest(vectors, np.where(rare, -np.inf, nearness), 1)[0][:, 0].astype(np.int64)
+    occupied = np.flatnonzero(vectors.sizes)
+    visits = np.sort(place[occupied] * len(vectors) + occupied)
+
+    born, died = np.empty((2, count), dtype=np.int64)
+    born[landmark[::-1]], died[landmark] = scan[::-1], scan
+    pairs, hits = np.unique(place[scan[rare]] * count + landmark[rare], return_counts=True)
+    where, who = divmod(pairs, count)
+    total = np.bincount(place[occupied], minlength=count)[where]
+    first = where * len(vectors)
+    during = np.searchsorted(visits, first + died[who], "right") - np.searchsorted(visits, first + born[who])
+    absent = total - during >= np.maximum(ABSENT * during, ENOUGH)
+    sporadic = (hits < SPORADIC * total) & (total - hits >= ENOUGH)
+    return np.bincount(who, hits * (absent | sporadic), count) > heard / 2

@@ -1,0 +1,119 @@
+"""The site from above: the map, its coverage, and the truth beside it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import EllipseCollection, LineCollection
+from matplotlib.colors import LogNorm
+from matplotlib.ticker import FormatStrFormatter
+
+from ..arrays import Bools, Floats
+from ..evaluation import Evaluation
+from ..landmark_map import LandmarkMap
+from ..localization.crb import coverage
+from .canvas import BLUE, INK, MUTED, ORANGE, RED, TEAL, label, legend
+
+PATH_POINTS = 4000
+CROWDED = 150  # landmarks past which they are drawn small, unnamed and as pixels
+LABEL_CELL = (0.1, 0.03)  # of the site's longer side; one name to a cell
+
+
+def unit(landmark_map: LandmarkMap) -> str:
+    return "m" if landmark_map.scale_known else "map units"
+
+
+def draw_map(axes: Axes, landmark_map: LandmarkMap, path: Floats, joined: Bools) -> None:
+    """Landmarks with their sigma, and the path (S, 2+), as a line through the scans (S,) `joined` to the one before."""
+    positions, crowded = landmark_map.positions[:, :2], len(landmark_map.ids) > CROWDED
+    _draw_path(axes, path, joined, TEAL, "robot")
+    diameter = 2 * landmark_map.sigma
+    style = {"facecolor": "none" if crowded else BLUE + "1c", "edgecolor": BLUE + "40", "linewidth": 0.6}
+    circles = EllipseCollection(diameter, diameter, 0, units="xy", offsets=positions, rasterized=crowded, **style)
+    circles.set_offset_transform(axes.transData)
+    axes.add_collection(circles, autolim=False)
+    doubted = np.array([name in landmark_map.quality.suspect for name in landmark_map.ids])
+    for chosen, colour, name in ((~doubted, BLUE, "landmark, in a circle of radius sigma"), (doubted, RED, "in doubt")):
+        if chosen.any():
+            axes.plot(*positions[chosen].T, "o", color=colour, ms=2 if crowded else 5, label=name, rasterized=crowded)
+    _draw_names(axes, landmark_map.ids, positions)
+    _finish(axes, unit(landmark_map))
+    legend(axes)
+
+
+def draw_coverage(axes: Axes, landmark_map: LandmarkMap) -> None:
+    """The Cramér-Rao bound on a single fix, over the site."""
+    grid = coverage(landmark_map)
+    bound = np.ma.masked_invalid(grid.bound)
+    if bound.count():
+        low, high = np.quantile(bound.compressed(), [0.01, 0.95])
+        extent = grid.x[0], grid.x[-1], grid.y[0], grid.y[-1]
+        norm = LogNorm(low, max(high, 1.5 * low))
+        image = axes.imshow(bound, cmap="viridis_r", norm=norm, origin="lower", extent=extent, interpolation="none")
+        ticks = np.geomspace(low, max(high, 1.5 * low), 5)
+        bar = axes.figure.colorbar(image, ax=axes, ticks=ticks, format=FormatStrFormatter("%.2g"), pad=0.03)
+        bar.set_label(f"least RMS error ({unit(landmark_map)})")
+        bar.minorticks_off()
+    crowded = len(landmark_map.ids) > CROWDED
+    axes.plot(
+        *landmark_map.positions[:, :2].T,
+        "o",
+        color="white",
+        mec=INK,
+        mew=0.5,
+        ms=1.5 if crowded else 4,
+        rasterized=crowded,
+    )
+    axes.grid(False)
+    _finish(axes, unit(landmark_map))
+
+
+def draw_truth(
+    axes: Axes, evaluation: Evaluation, estimate: Floats, path: Floats | None, true_path: Floats | None
+) -> None:
+    """Each landmark's estimate (N, 2+) joined to its true position, with paths (S, 2+), all in the truth's frame."""
+    crowded, truth = len(evaluation.ids) > CROWDED, evaluation.truth[:, :2]
+    if true_path is not None:
+        _draw_path(axes, true_path, np.ones(len(true_path), dtype=bool), MUTED, "true path")
+    if path is not None:
+        _draw_path(axes, path, np.zeros(len(path), dtype=bool), TEAL, "estimated path")
+    misses = list(np.stack([estimate[:, :2], truth], axis=1))
+    axes.add_collection(LineCollection(misses, colors=MUTED, linewidths=0.7, rasterized=crowded))
+    size = 2 if crowded else 5
+    axes.plot(
+        *truth.T, "o", color=ORANGE, mfc="white", mew=1.3, ms=1.7 * size, label="true landmark", rasterized=crowded
+    )
+    axes.plot(*estimate[:, :2].T, "o", color=BLUE, ms=0.9 * size, label="estimate", rasterized=crowded)
+    _draw_names(axes, evaluation.ids, truth)
+    _finish(axes, "m")
+    legend(axes)
+
+
+def _draw_path(axes: Axes, path: Floats, joined: Bools, colour: str, name: str) -> None:
+    if not np.isfinite(path[:, 0]).any():
+        return
+    rows = np.arange(0, len(path), -(-len(path) // PATH_POINTS))
+    if joined.any():
+        breaks = 1 + np.flatnonzero(np.diff(np.cumsum(~joined)[rows]))
+        axes.plot(*np.insert(path[rows, :2], breaks, np.nan, axis=0).T, color=colour, lw=0.8, alpha=0.8, label=name)
+    else:
+        axes.plot(*path[rows, :2].T, ".", color=colour, ms=3, mew=0, alpha=0.6, label=name, rasterized=True)
+
+
+def _draw_names(axes: Axes, ids: Sequence[str], positions: Floats) -> None:
+    if len(ids) > CROWDED:
+        return
+    cell = (np.ptp(positions, axis=0).max() or 1.0) * np.array(LABEL_CELL) * [max(map(len, map(label, ids))) / 14, 1]
+    named: list[Floats] = []
+    for name, position in zip(ids, positions, strict=True):
+        if not named or (np.abs(np.array(named) - position) > cell).any(axis=1).all():
+            axes.annotate(label(name), tuple(position), (5, 3), textcoords="offset points", fontsize=7)
+            named.append(position)
+
+
+def _finish(axes: Axes, length: str) -> None:
+    axes.set_aspect("equal", adjustable="datalim")
+    axes.locator_params(nbins=6)
+    axes.set(xlabel=f"x ({length})", ylabel=f"y ({length})")
