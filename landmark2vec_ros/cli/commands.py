@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import os
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
 
 from .. import api
 from ..evaluation import evaluate_fixes
@@ -20,6 +19,7 @@ from ..storage.outputs import check_file_output
 from ..storage.simulated import simulation_files
 from ..storage.tables.points import read_points
 from ..storage.tables.poses import read_poses
+from ..storage.values import UnknownSignal
 from ..survey import Survey
 from . import summary
 from .parser import UsageError
@@ -35,7 +35,7 @@ def demo(arguments: Namespace) -> None:
 
 
 def train(arguments: Namespace) -> None:
-    settings = _settings(TrainSettings, arguments, parameters_in(arguments.config, "trainer"))
+    settings = _settings(TrainSettings, arguments, "trainer", others=parameters_in(arguments.config, "**"))
     signal = arguments.signal or parameters_in(arguments.config, "collector").get("signal")
     if not arguments.inputs and (arguments.odom or arguments.poses):
         raise UsageError("--odom and --poses belong to an INPUT, and there is none; add it, or leave them out")
@@ -61,9 +61,7 @@ def train(arguments: Namespace) -> None:
 
 
 def localize(arguments: Namespace) -> None:
-    names = {spec.name for spec in fields(LocalizeSettings)}  # the mapper's other parameters concern only the node
-    configured = {name: value for name, value in parameters_in(arguments.config, "mapper").items() if name in names}
-    settings = _settings(LocalizeSettings, arguments, configured)
+    settings = _settings(LocalizeSettings, arguments, "mapper", others=parameters_in(arguments.config, "mapper"))
     check_file_output(arguments.output, [*_input_files(arguments), arguments.map])
     landmark_map = read_map(arguments.map)
     with progress_bar() as progress:
@@ -95,20 +93,26 @@ def inspect(arguments: Namespace) -> None:
         print(api.inspect(path, msg_paths=arguments.msg_paths))
         return
     with progress_bar() as progress:
-        survey = _read(arguments, arguments.signal, progress)
+        try:
+            survey = _read(arguments, arguments.signal, progress)
+        except UnknownSignal:
+            survey = _read(arguments, "range", progress)
+            print("The values are not dBm, and are shown as ranges; train needs --signal range or --signal size.")
     print(api.inspect(survey))
 
 
 def simulate(arguments: Namespace) -> None:
-    survey = api.simulate(_settings(SimulationSettings, arguments, {}), arguments.output).survey
+    survey = api.simulate(_settings(SimulationSettings, arguments), arguments.output).survey
     files = [f"  {option:9} {path}" for option, path in simulation_files(arguments.output).items()]
     _show([f"Simulated {summary.size_of(survey)}. The files, by the option that takes each:", *files])
 
 
-def _settings(kind: type[S], arguments: Namespace, configured: dict[str, Any]) -> S:
-    """Settings from the options, then from the parameter file, then the defaults."""
-    given = {spec.name: getattr(arguments, spec.name) for spec in fields(kind) if spec.name in arguments}
-    return kind.from_mapping(configured | given)
+def _settings(kind: type[S], arguments: Namespace, node: str = "", others: Container[str] = ()) -> S:
+    """Settings from the options, or else from a node's section of --config, where `others` may be for the nodes."""
+    names = [spec.name for spec in fields(kind)]
+    section = parameters_in(arguments.config, node) if node else {}
+    configured = {name: value for name, value in section.items() if name in names or name not in others}
+    return kind.from_mapping(configured | {name: getattr(arguments, name) for name in names if name in arguments})
 
 
 def _read(arguments: Namespace, signal: str | None, progress: Progress) -> Survey:

@@ -45,7 +45,7 @@ def read_fixes(path: str | Path) -> tuple[Fixes, NDArray[Any]]:
     table = find_table(Path(path), ("t", "scan", "x", "y"))
     texts = {table["scan"]: Labels(counts=True), table.named("status"): Labels()}
     parts = []
-    for block in read_blocks(table, list(texts)):
+    for block in read_blocks(table, table.columns, list(texts)):
         covariance = np.empty((len(block), 4, 4))
         for name, (row, column) in COVARIANCES.items():
             covariance[:, row, column] = covariance[:, column, row] = block.numbers(table.named(name))

@@ -17,6 +17,8 @@ from ..sources.settings import CollectorSettings
 from ..sources.window import window_length, window_starts
 from ..survey import Survey
 from . import npy
+from .bags import is_bag
+from .config_file import read_parameters
 from .tables.long import merge_scans
 from .tables.odometry import with_odometry
 from .tables.poses import read_poses, with_poses
@@ -28,6 +30,7 @@ PerInput: TypeAlias = "PathLike | Sequence[PathLike | None] | None"
 Kind = Literal["bag", "database", "matrix", "table"]
 
 SQLITE = b"SQLite format 3\0"
+WHOLE_SCAN = 3  # readings: enough for a fix
 SPREADSHEETS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -90,11 +93,8 @@ def kind_of(path: Path) -> Kind:
     """What a path holds, going by its content."""
     if not path.exists():
         raise InputError(f"{path} does not exist; check the path")
-    if path.suffix != ".csv":
-        from .bags import is_bag
-
-        if is_bag(path):
-            return "bag"
+    if is_bag(path):
+        return "bag"
     if not path.is_file():
         raise InputError(
             f"{path} is neither a bag nor a plain file; name a survey database, a bag, a CSV or a .npy file"
@@ -108,11 +108,7 @@ def kind_of(path: Path) -> Kind:
 
 def parameters_in(config: PathLike | None, node: str) -> dict[str, Any]:
     """A node's section of a parameter file, if there is a file."""
-    if config is None:
-        return {}
-    from .config_file import read_parameters
-
-    return read_parameters(Path(config), node)
+    return {} if config is None else read_parameters(config, node)
 
 
 def _read_recording(
@@ -140,6 +136,8 @@ def _read_recording(
 
 def _checked(path: Path, survey: Survey) -> Survey:
     """The survey with only the ids that were heard, none of them too long."""
+    if not len(survey.value):
+        raise InputError(f'{path} holds no {survey.signal} readings, only gaps or "unheard"; check it and the signal')
     heard = np.zeros(len(survey.ids), dtype=bool)
     heard[survey.landmark] = True
     ids = [name for name, was in zip(survey.ids, heard.tolist(), strict=True) if was]
@@ -152,6 +150,9 @@ def _checked(path: Path, survey: Survey) -> Survey:
 
 
 def _in_windows(survey: Survey, window: float) -> Survey:
+    """Scans of readings that came one at a time. Those that mostly share their time with others are scans already."""
+    if np.isnan(window) and np.median(survey.sizes) >= WHOLE_SCAN:
+        return survey
     starts = window_starts(survey.scan_t, window_length(survey.signal, window))
     return merge_scans(survey, np.repeat(np.arange(len(starts) - 1), np.diff(starts)))
 

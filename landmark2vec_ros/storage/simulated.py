@@ -6,15 +6,14 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..simulation import Simulation
-from .outputs import check_writable
+from .outputs import RECORDINGS, check_writable
 from .tables.writers import write_odometry, write_points, write_poses, write_readings
 
 
 def simulation_files(output: str | Path) -> dict[str, Path]:
     """The files for `NAME.csv` or for the bag `NAME`, under the options that take them."""
     path = Path(output).absolute()
-    beside = {"--truth": "truth.csv", "--poses": "poses.csv"}
-    beside |= {"--odom": "odom.csv"} if _is_table(path) else {"--config": "config.yaml"}
+    beside = {"--truth": "truth.csv", "--poses": "poses.csv"} | ({"--odom": "odom.csv"} if _is_table(path) else {})
     return {"INPUT": Path(output)} | {
         option: Path(output).parent / f"{path.stem}_{ending}" for option, ending in beside.items()
     }
@@ -23,6 +22,8 @@ def simulation_files(output: str | Path) -> dict[str, Path]:
 def check_simulation_output(output: str | Path) -> None:
     """Refuse to put made-up data in the place of anything but an earlier simulated table."""
     files = simulation_files(output)
+    if files["INPUT"].suffix.lower() in RECORDINGS:
+        raise InputError(f"{output} would be a folder with a bag in it; give -o a name with no ending, or with .csv")
     check_writable(files["INPUT"].parent)
     taken = [file for file in files.values() if file.exists()]
     if taken and not (_is_table(files["INPUT"]) and len(taken) == len(files)):

@@ -21,6 +21,10 @@ CODES = (0, -1, 100, 127, 255, -200)  # that data sets and drivers write for "un
 UNHEARD = 'codes for "unheard", or values that are not finite'
 
 
+class UnknownSignal(InputError):
+    """Neither the user nor the file says what the values measure."""
+
+
 @dataclass
 class Values:
     """The values of one file, which pass through here a block at a time."""
@@ -48,7 +52,7 @@ class Values:
         if self.signal is None:
             measured = _measured(sample)
             if not len(measured) or not -150 < np.median(measured) < -10:
-                raise InputError(f"{self.path} does not say what its values are; add --signal rss, range or size")
+                raise UnknownSignal(f"{self.path} does not say what its values are; add --signal rss, range or size")
             self.signal = "rss"
         return self.signal
 

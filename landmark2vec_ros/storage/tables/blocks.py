@@ -21,6 +21,7 @@ from .layout import Table, open_text
 
 BLOCK_CELLS = 2_000_000
 LATEST = 1e11  # s; a later time is in a smaller unit
+SPREADSHEET_DAYS = (36526, 73051)  # the years 2000 to 2100
 TOO_MANY = "has more cells than the header; quote any text or decimal comma that holds the separator"
 
 
@@ -79,6 +80,10 @@ class Block:
             values = values + self.numbers(date, "time") * (values < 2 * cells.DAY)
         values = np.where(np.isfinite(values), values, np.nan)
         self.refuse(values > LATEST, "the time is too large for seconds; head its column t (ms), t (us) or t (ns)")
+        if column is not None and not column.unit and _are_spreadsheet_days(values):
+            self.refuse(
+                np.isfinite(values), "the time looks like a spreadsheet's days; head its column t (days) or t (s)"
+            )
         return values
 
     def labels(self, column: Column, labels: Labels) -> Ints:
@@ -102,13 +107,22 @@ class Block:
 
 
 def read_blocks(
-    table: Table, text: Sequence[Column | None] = (), progress: Progress = silent, *, keep_empty: bool = False
+    table: Table,
+    needed: Sequence[Column | None],
+    text: Sequence[Column | None] = (),
+    progress: Progress = silent,
+    *,
+    keep_empty: bool = False,
 ) -> Iterator[Block]:
-    """The table's rows, with the columns in `text` left as text. Rows of bare separators are left out unless kept."""
+    """The table's rows, each of which must have cells for the columns `needed`. Those in `text` stay text.
+
+    Rows of bare separators are left out unless `keep_empty` is set.
+    """
     pandas, named = require("pandas"), len(table.columns)
     width = 1 + max([named, *map(len, table.sample)])  # with a spare column, which shows a row that is too long
     as_text = {column.index for column in text if column}
-    size, count = table.path.stat().st_size, 0
+    reach = 1 + max((column.index for column in needed if column), default=0)
+    size, count, maybe_short = table.path.stat().st_size, 0, False
     with open_text(table.path) as file:
         for _ in range(table.skipped):
             file.readline()
@@ -128,6 +142,7 @@ def read_blocks(
                 filled = frame.notna().to_numpy()
                 Block(table, frame).refuse(filled[:, named:].any(axis=1), f"the row {TOO_MANY}")
                 used = filled.any(axis=1)
+                maybe_short |= bool((used & ~filled[:, reach - 1]).any())
                 count += int(used.sum())
                 yield Block(table, frame if keep_empty or used.all() else frame[used])
                 progress(f"reading {table.path.name}", file.buffer.tell() / size)
@@ -135,17 +150,37 @@ def read_blocks(
             raise _parser_error(table, str(error)) from None
     if not count:
         raise InputError(f"{table.path} has a header but no rows; export it again")
+    if maybe_short:  # pandas does not tell an empty cell from a missing one
+        for line, row in _records(table):
+            if len(row) < reach and any(row):
+                raise InputError(f"{table.path}, line {line}: the row has too few cells; complete it or remove it")
 
 
 def row_error(table: Table, row: int, problem: str) -> InputError:
     """The error for a row, which is looked up again to find its line among blank lines and quoted line breaks."""
+    line, _ = next(islice(_records(table), int(row), None), (table.skipped + row + 1, []))
+    return InputError(f"{table.path}, line {line}: {problem}")
+
+
+def _records(table: Table) -> Iterator[tuple[int, list[str]]]:
+    """The rows that pandas counts, each with the line on which it ends."""
     with open_text(table.path) as file:
         lines = islice(file, table.skipped, None)
-        reader = csv.reader(lines, delimiter=table.separator, skipinitialspace=True)
-        padding = table.separator == " "
-        records = (found for found in reader if (len(found) > 1 and not padding) or "".join(found).strip())
-        next(islice(records, int(row), None), None)
-        return InputError(f"{table.path}, line {table.skipped + reader.line_num}: {problem}")
+        spaced = table.separator == " "
+        reader = csv.reader(
+            map(str.strip, lines) if spaced else lines, delimiter=table.separator, skipinitialspace=True
+        )
+        for row in reader:
+            if len(row) > 1 or (row and row[0].strip()):
+                yield table.skipped + reader.line_num, row
+
+
+def _are_spreadsheet_days(t: Floats) -> bool:
+    """Whether times are this century's day numbers, and as seconds would be too close together for readings."""
+    if not SPREADSHEET_DAYS[0] < np.fmin.reduce(t, initial=np.inf) < SPREADSHEET_DAYS[1]:
+        return False
+    steps = np.diff(np.unique(t[np.isfinite(t)]))
+    return bool(len(steps) and steps.sum() < 60 and 2 * np.mean(steps < 5e-4) >= 1)
 
 
 def _parser_error(table: Table, message: str) -> InputError:

@@ -13,7 +13,8 @@ from ...errors import require
 
 MISSING = frozenset(("", "-", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "-nan", "null", "NULL", "None"))
 CLOCK = r"\d{1,2}:\d\d:\d\d([.,]\d+)?"
-DATE = re.compile(rf"\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}([ T].*)?|{CLOCK}")
+DAYS = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9} \d\d?,? \d{4}"
+DATE = re.compile(rf"({DAYS})([ T,].*)?|{CLOCK}")
 DAY = 86400.0  # s
 
 
@@ -36,7 +37,10 @@ def numbers(text: Any, separator: str, decimal: str) -> Floats:
     commas, points = (text.str.contains(mark, regex=False).to_numpy(bool) for mark in ",.")
     grouped = text.str.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}").to_numpy(bool)  # such as 1,234
     values = require("pandas").to_numeric(text.str.replace(",", "."), errors="coerce").to_numpy(float)
-    _refuse(np.isnan(values) & (text != "").to_numpy(bool), "is not a number; correct it or leave it empty")
+    _refuse(
+        np.isnan(values) & (text != "").to_numpy(bool),
+        "is not a plain number; write it like -1234.5, or leave it empty",
+    )
     unsure = grouped & (points if decimal == "," else commas)
     if separator == "," and not points.any() and (commas & ~grouped).any():  # quoted decimal commas
         return values

@@ -20,7 +20,7 @@ ROLES = {  # the names of each role, best first, in lower case and with only the
 }
 KNOWN_NAMES = {name for names in ROLES.values() for name in names}
 FACTORS = {  # to seconds, metres and radians
-    "time": {"s": 1.0, "sec": 1.0, "seconds": 1.0, "utc": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9},
+    "time": {"s": 1.0, "sec": 1.0, "seconds": 1.0, "days": 86400.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9},
     "length": {"m": 1.0, "metres": 1.0, "meters": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048},
     "angle": {"rad": 1.0, "radians": 1.0, "deg": DEGREE, "degrees": DEGREE, "°": DEGREE},
 }

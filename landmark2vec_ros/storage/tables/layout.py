@@ -136,9 +136,14 @@ def _wide(path: Path, separator: str, rows: Rows) -> Table | None:
     named = [line for line in range(first) if any(rows[line]) and not _is_units(rows[line])]
     header = max(named, key=lambda at: (_filled(rows[at]), sum(map(_is_word, rows[at])), at), default=None)
     if header is not None and _filled(rows[header]) > max(1, max(map(_filled, data), default=0) / 2):
-        return _under_header(path, separator, rows, header)
-    if not data or any(map(_is_word, data[0])):
+        if not any(cell.startswith(("-", "−")) and NUMBER.fullmatch(cell) for cell in rows[header]):
+            return _under_header(path, separator, rows, header)
+        first, data = header, [rows[header]]
+    if not data:
         return None
+    if any(map(_is_word, data[0])):
+        problem = "the row mixes text and readings, under no header; add a row of column names, or correct it"
+        raise InputError(f"{path}, line {first + 1}: {problem}")
     if _is_numbered_header(data):
         return _under_header(path, separator, rows, first)
     return Table(path, separator, tuple(Column.named(index, str(index)) for index in range(width)), first, data)
@@ -161,7 +166,8 @@ def _is_numbered_header(rows: Rows) -> bool:
 
 def _is_units(row: Sequence[str]) -> bool:
     units = sum(bool(unit_in(cell)) for cell in row)
-    return 2 * units >= max(1, sum(map(_is_word, row))) and not any(map(NUMBER.fullmatch, row))
+    words = sum(map(_is_word, row))
+    return 2 * units >= words and (units > 0 or "-" in row) and not any(map(NUMBER.fullmatch, row))
 
 
 def _is_measured(cell: str) -> bool:

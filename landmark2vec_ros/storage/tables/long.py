@@ -30,7 +30,7 @@ def read_long(table: Table, values: Values, poses: PoseColumns, progress: Progre
     values.adopt(value.unit)
     values.signal = values.signal or SIGNAL_OF_NAME.get(value.key)
     runs = _Runs(table, values, poses)
-    for block in read_blocks(table, [scan, table["landmark"]], progress):
+    for block in read_blocks(table, [t, scan, value, table["landmark"]], [scan, table["landmark"]], progress):
         if len(block):
             runs.add(block)
     survey, key = runs.survey(), runs.key.array()

@@ -8,25 +8,24 @@ from pathlib import Path
 import numpy as np
 
 from ...arrays import Floats, Ints
+from ...bridge import Bridge
 from ...errors import InputError
-from ...sources.frames import FrameTree
-from ...sources.motion import Motion
-from ...sources.rigid import from_euler
-from ...sources.settings import MotionSettings
+from ...geometry import wrap
 from ...survey import Odometry, Survey
 from .blocks import read_blocks, row_error
 from .layout import Table, find_table
 from .poses import refuse_degrees
 
+COLUMNS = ("t", "x", "y", "yaw")
 JITTER = 1.0  # s that rows may be out of order
 MARGIN = 1.0  # s that a scan may lie beyond either end of the odometry
 
 
 def read_odometry(path: str | Path) -> tuple[Odometry, dict[str, int]]:
     """A table of `t,x,y,yaw` as one unbroken track, and counts of what was skipped or bridged."""
-    table = find_table(Path(path), ("t", "x", "y", "yaw"))
+    table = find_table(Path(path), COLUMNS)
     parts = []
-    for block in read_blocks(table):
+    for block in read_blocks(table, [table[role] for role in COLUMNS]):
         pose = [block.numbers(table[role], kind) for role, kind in (("x", "length"), ("y", "length"), ("yaw", "angle"))]
         parts.append((np.column_stack([block.times(table["t"]), *pose]), block.rows))
     samples, rows = (np.concatenate(column) for column in zip(*parts, strict=True))
@@ -37,10 +36,14 @@ def read_odometry(path: str | Path) -> tuple[Odometry, dict[str, int]]:
     if len(t) < 2:
         raise InputError(f"{path} has fewer than two rows with t, x, y and yaw; fill them in, or leave out --odom")
     refuse_degrees(table.path, samples[first, 1:])
-    motion = Motion(MotionSettings(odom_forward="x"), FrameTree())
-    track = [motion._sample(at, from_euler(x, y, 0, 0, 0, yaw), at) for at, x, y, yaw in samples[first].tolist()]
-    dropped = {"odometry poses that are not finite": int(np.count_nonzero(~sound)), **motion.status.dropped}
-    return Odometry(t, np.array(track)[:, 1:]), dropped
+    bridge = Bridge()
+    pose = np.array([bridge.carry(*sample) for sample in samples[first].tolist()])
+    pose[:, 2] = wrap(pose[:, 2])
+    dropped = {
+        "odometry poses that are not finite": int(np.count_nonzero(~sound)),
+        "odometry restarts, bridged": bridge.restarts,
+    }
+    return Odometry(t, pose), dropped
 
 
 def with_odometry(survey: Survey, path: Path) -> Survey:

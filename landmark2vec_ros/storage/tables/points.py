@@ -16,7 +16,7 @@ def read_points(path: str | Path) -> Points:
     """A table of `landmark,x,y[,z]`. A landmark with neither x nor y is skipped, and so is a repeat of a row."""
     table, labels = find_table(Path(path), ("landmark", "x", "y")), Labels()
     parts = []
-    for block in read_blocks(table, [table["landmark"]]):
+    for block in read_blocks(table, [table["landmark"]], [table["landmark"]]):
         number = block.labels(table["landmark"], labels)
         position = np.column_stack([block.numbers(table.find(axis), "length") for axis in "xyz"])
         stated = ~np.isnan(position[:, :2]).all(axis=1)

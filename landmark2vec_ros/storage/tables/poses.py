@@ -112,7 +112,7 @@ def read_poses(path: str | Path) -> Poses:
     if not (t or scan):
         raise InputError(f"{path} has neither a column scan nor a column t; add one to say whose poses these are")
     parts = []
-    for block in read_blocks(table, [scan]):
+    for block in read_blocks(table, [t, scan, table["x"], table["y"]], [scan]):
         number = block.labels(scan, labels) if scan else np.full(len(block), -1)
         parts.append((PoseColumns.standard(table).read(block), block.times(t), number))
     pose, times, number = (np.concatenate(column) for column in zip(*parts, strict=True))

@@ -36,7 +36,7 @@ def read_wide(table: Table, values: Values, poses: PoseColumns, ignored: Sequenc
     labels, times, numbers, known = Labels(counts=True), Growing(np.float64), Growing(np.int32), Growing(np.float64)
 
     def matrices() -> Iterator[Floats]:
-        for block in read_blocks(table, [scan], progress, keep_empty=sparse):
+        for block in read_blocks(table, landmarks, [scan], progress, keep_empty=sparse):
             times.add(block.times(t))
             if scan:
                 numbers.add(block.labels(scan, labels))
