@@ -9,10 +9,15 @@ import numpy as np
 
 from ..arrays import Floats
 from ..landmark_map import LandmarkMap
+from ..settings import LocalizeSettings
 from ..survey import Scan, Survey
+from .field import Field
 from .fix import FIX, NO_FIX, UNKNOWN_YAW_VARIANCE, Fix, Fixes
-from .single_batch import Batch, Method
-from .trilateration_method import by_trilateration
+from .likelihood import Likelihood
+from .likelihood_cells import from_arrays
+from .neural import NeuralLocalizer
+from .single_batch import Batch, Located, Method
+from .trilateration_method import by_trilateration, with_bearings, with_departures
 from .wcl import weighted_centroid
 
 PLANE_VARIANCE = 1e-4  # m², of z where the robot moves in a plane
@@ -55,11 +60,42 @@ class SingleLocalizer:
 
 
 def single_localizer(landmark_map: LandmarkMap, method: str = "auto") -> SingleLocalizer:
-    """The localizer of a name: auto, wcl, trilateration or neural."""
-    best = partial(by_trilateration, landmark_map)
-    if method == "wcl":
-        return SingleLocalizer(landmark_map, lambda batch: best(batch).about(weighted_centroid(landmark_map, batch)))
-    return SingleLocalizer(landmark_map, best)
+    """The localizer of a name: auto, wcl, trilateration or neural.
+
+    WCL and the network give a bare position. Its covariance is the error that the default's belief expects of it.
+    """
+    LocalizeSettings(method=method)  # refuses any other name
+    if method == "trilateration":
+        return SingleLocalizer(landmark_map, _widened(landmark_map, method, partial(by_trilateration, landmark_map)))
+    default = _widened(landmark_map, "auto", _default(landmark_map))
+    if method == "auto":
+        return SingleLocalizer(landmark_map, default)
+    estimate = NeuralLocalizer(landmark_map) if method == "neural" else partial(weighted_centroid, landmark_map)
+    return SingleLocalizer(landmark_map, lambda batch: default(batch).about(estimate(batch)))
+
+
+def _default(landmark_map: LandmarkMap) -> Method:
+    """Bearings where a scan has them; else the cells, which a map has if they beat trilateration on its survey."""
+    field = Field(landmark_map)
+    method: Method
+    if "cell_position" in landmark_map.arrays:
+        method = Likelihood(*from_arrays(landmark_map.arrays), landmark_map.device)
+    elif field.learned:
+        method = partial(with_departures, field, landmark_map)
+    else:
+        method = partial(by_trilateration, landmark_map)
+    return partial(with_bearings, landmark_map, method)
+
+
+def _widened(landmark_map: LandmarkMap, name: str, method: Method) -> Method:
+    """A method with its covariances scaled as the survey showed that they must be."""
+    factor = float(landmark_map.arrays.get(f"widening_{name}", 1.0))
+
+    def widened(batch: Batch) -> Located:
+        found = method(batch)
+        return Located(found.position, factor * found.covariance)
+
+    return widened
 
 
 def _no_fixes(count: int) -> tuple[Floats, Floats]:

@@ -13,6 +13,7 @@ from ..survey import Scan, Survey
 
 BLOCK_READINGS = 16_384  # in one batch: its temporaries stay in the cache
 BLOCK_COUNTS = 1_000_000  # scans times landmarks in one batch
+CHI_SQUARED_95 = {2: 5.991, 3: 7.815}  # by dimensions
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,11 @@ class Batch:
         slot = device[self.landmark] + len(device) * np.arange(len(self.landmark))[:, None]
         return 1.0 / np.bincount(slot.ravel())[slot]
 
+    def at_base(self, sensor: Located) -> Located:
+        """Where the base is, given where its sensors are. With no heading it may lie on any side of them."""
+        mount = self.sensor[..., :2]
+        return sensor.blurred(0.5 * (mount * mount).sum(axis=2).mean(axis=1)) if mount.any() else sensor
+
 
 @dataclass(frozen=True)
 class Located:
@@ -65,6 +71,10 @@ class Located:
 
     position: Floats  # (B, D); NaN where the readings contradict the map
     covariance: Floats  # (B, D, D)
+
+    def blurred(self, variance: Floats) -> Located:
+        """The same positions, with a further variance (B,) along every axis."""
+        return Located(self.position, self.covariance + variance[:, None, None] * np.eye(self.position.shape[1]))
 
     def about(self, position: Floats) -> Located:
         """Other estimates (B, D) of the same positions, with the squared error that this belief expects of them."""
@@ -78,3 +88,15 @@ Method = Callable[[Batch], Located]
 def outer(vectors: Floats) -> Floats:
     """(..., D, D) outer products of vectors (..., D) with themselves."""
     return vectors[..., :, None] * vectors[..., None, :]
+
+
+def needed_widening(found: Located, truth: Floats, weight: Floats) -> float:
+    """The factor on the covariances with which the 95 % ellipses hold that share of weighted (B,) truths (B, D)."""
+    answered = np.isfinite(found.position[:, 0] + found.covariance.sum(axis=(1, 2)))
+    if not answered.any():
+        return 1.0
+    error = (found.position - truth)[answered, :, None]
+    squares = (error.transpose(0, 2, 1) @ np.linalg.pinv(found.covariance[answered]) @ error).ravel()
+    order = np.argsort(squares)
+    below = np.cumsum(weight[answered][order])
+    return float(np.interp(0.95 * below[-1], below, squares[order])) / CHI_SQUARED_95[truth.shape[1]]

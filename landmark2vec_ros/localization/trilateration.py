@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -13,11 +14,23 @@ from .single_batch import Located, outer
 MAX_STEPS = 30
 FULL_STEPS = 8  # later steps shrink, which ends any oscillation
 CONVERGED = 0.1  # squared length of a last step, in standard deviations
-CLEAN_MISFIT = 2.0  # `misfit` of residuals that are as wide as their stated scale
+CLEAN_MISFIT = 2.0  # `_misfit` of residuals that are as wide as their stated scale
 MIRROR_LOSS = 25.0  # a mirror image that starts this much worse than the solution is no rival
 AGREEING = 4.5  # scales within which a reading agrees with a solution
 GROSS = 0.2  # of the ranges: where no majority agrees, residuals past this contradict any position
+INEFFICIENCY = 1.25  # the robust weights' overstatement of what a reading says
 TINY = 1e-12
+
+
+class Problem(Protocol):
+    """B least-squares problems of N residuals each, for `descend`."""
+
+    @property
+    def share(self) -> Floats: ...
+
+    def take(self, rows: Ints | Bools) -> Problem: ...
+
+    def residuals(self, state: Floats, /) -> tuple[Floats, Floats]: ...
 
 
 @dataclass(frozen=True)
@@ -45,6 +58,11 @@ class Spheres:
         scale = self.scale if self.skew == 1 else np.where(residual > 0, self.skew * self.scale, self.scale)
         return residual / scale, offset * (self.signal.falloff_gradient(distance) / (scale * distance))[:, None]
 
+    def radii(self) -> tuple[Floats, Floats]:
+        """(B, N) the measured distances, and their noise."""
+        radius = np.maximum(self.signal.distance(self.falloff), 0.0)
+        return radius, self.scale / np.abs(self.signal.falloff_gradient(radius))
+
     def loss(self, residual: Floats) -> Floats:
         return (self.share * robust_loss(residual)).sum(axis=1)
 
@@ -55,23 +73,23 @@ def trilaterate(spheres: Spheres) -> Located:
     Where the centres leave a mirror image or an arc open, the result lies between the candidates and its covariance
     spans them. Where the readings contradict every position, it is NaN.
     """
-    radius = np.maximum(spheres.signal.distance(spheres.falloff), 0.0)
-    radius_noise = spheres.scale / np.abs(spheres.signal.falloff_gradient(radius))
+    radius, radius_noise = spheres.radii()
     weight = spheres.share / (radius_noise * (radius + radius_noise)) ** 2
     total = weight.sum(axis=1, keepdims=True)
     weight /= total
     reach = (weight * (radius * radius + radius_noise * radius_noise)).sum(axis=1)  # a typical radius, squared
     start, centroid, normal = _closed_form(spheres, radius, weight, total[:, 0])
-    found, residual = _descend(spheres, start, reach)
+    found, residual = descend(spheres, start, reach[:, None])
+    found = unbent(found, reach)
 
     mirror = found.position - 2 * normal * ((found.position - centroid) * normal).sum(axis=1, keepdims=True)
     loss = spheres.loss(residual)
     rivalled = np.flatnonzero(spheres.loss(spheres.residuals(mirror)[0]) < loss + MIRROR_LOSS)
     if len(rivalled):
         rivals = spheres.take(rivalled)
-        other, other_residual = _descend(rivals, mirror[rivalled], reach[rivalled])
+        other, other_residual = descend(rivals, mirror[rivalled], reach[rivalled, None])
         odds = 0.5 + 0.5 * np.tanh(0.5 * (loss[rivalled] - rivals.loss(other_residual)))
-        _mix(found, rivalled, other, odds)
+        _mix(found, rivalled, unbent(other, reach[rivalled]), odds)
         residual[rivalled] = np.where(odds[:, None] > 0.5, other_residual, residual[rivalled])
     alone = np.flatnonzero(spheres.share.sum(axis=1) < 1.5)
     if len(alone):
@@ -95,7 +113,7 @@ def judged(found: Located, residual: Floats, share: Floats, relative_noise: Floa
     return Located(np.where(gross[:, None], np.nan, found.position), found.covariance * widening[:, None, None])
 
 
-def misfit(residual: Floats, share: Floats) -> Floats:
+def _misfit(residual: Floats, share: Floats) -> Floats:
     """(B, 1) how many times wider than stated the bulk of the residuals' (B, N) variance is; at least 1.
 
     A geometric mean, which a few outliers barely move. Scaling by it lets the far readings of a poor start pull.
@@ -124,16 +142,18 @@ def _closed_form(spheres: Spheres, radius: Floats, weight: Floats, total: Floats
     return (centroid + axes @ along[:, :, None])[..., 0], centroid[..., 0], axes[..., 0]
 
 
-def _descend(spheres: Spheres, start: Floats, reach: Floats) -> tuple[Located, Floats]:
-    """Reweighted Gauss-Newton from starts (B, D); also the residuals (B, N). Each problem stops on its own."""
-    count, dim = start.shape
-    identity = np.eye(dim)
-    position, covariance, residuals = start.copy(), np.empty((count, dim, dim)), np.empty(spheres.share.shape)
-    rows, here, prior = np.arange(count), start, identity / reach[:, None, None]
+def descend(problem: Problem, start: Floats, vagueness: Floats) -> tuple[Located, Floats]:
+    """Reweighted Gauss-Newton from starts (B, U); also gives the residuals (B, N). Each problem stops on its own.
+
+    `vagueness` (B, U or 1) is the variance of an unknown that no reading bears on. It also damps the steps.
+    """
+    count, unknowns = start.shape
+    state, covariance, residuals = start.copy(), np.empty((count, unknowns, unknowns)), np.empty(problem.share.shape)
+    rows, here, prior = np.arange(count), start, np.eye(unknowns) / vagueness[:, None]
     for number in range(1, MAX_STEPS + 1):
-        residual, gradient = spheres.residuals(here)
-        widening = misfit(residual, spheres.share)
-        weighted = gradient * (spheres.share * robust_weight(residual / np.sqrt(widening)) / widening)[:, None]
+        residual, gradient = problem.residuals(here)
+        widening = _misfit(residual, problem.share)
+        weighted = gradient * (problem.share * robust_weight(residual / np.sqrt(widening)) / widening)[:, None]
         inverse = np.linalg.inv(weighted @ gradient.transpose(0, 2, 1) + prior)
         pull = weighted @ residual[:, :, None]
         step = inverse @ pull
@@ -141,12 +161,18 @@ def _descend(spheres: Spheres, start: Floats, reach: Floats) -> tuple[Located, F
         moving = (step * pull).sum(axis=(1, 2)) > CONVERGED
         if number < MAX_STEPS and moving.all():
             continue
-        position[rows], covariance[rows], residuals[rows] = here, inverse, residual
+        state[rows], covariance[rows], residuals[rows] = here, inverse, residual
         if not moving.any():
             break
-        rows, here, prior, spheres = rows[moving], here[moving], prior[moving], spheres.take(moving)
-    bend = covariance.trace(axis1=1, axis2=2) ** 2 / reach  # a long ellipse is really an arc, which leaves its tangent
-    return Located(position, covariance + 0.5 * bend[:, None, None] * identity), residuals
+        rows, here, prior, problem = rows[moving], here[moving], prior[moving], problem.take(moving)
+    return Located(state, INEFFICIENCY * covariance), residuals
+
+
+def unbent(found: Located, reach: Floats) -> Located:
+    """Widen long ellipses, which are really arcs of squared radius `reach` (B,) and so leave their tangent."""
+    bend = found.covariance.trace(axis1=1, axis2=2) ** 2 / (2 * reach)
+    bend = np.minimum(bend, reach)[:, None, None] * np.eye(found.position.shape[1])
+    return Located(found.position, found.covariance + bend)
 
 
 def _mix(found: Located, rows: Ints, other: Located, odds: Floats) -> None:

@@ -1,0 +1,147 @@
+"""The default fix from RSS: a posterior over cells that each say what is heard there, how loudly and how often."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints
+from .likelihood_cells import ALWAYS, LEVEL_STEP, Calibration, Cells
+from .single_batch import Batch, Located
+
+SHORTLIST = 192  # cells that a scan is weighed in
+SCREEN_POWER = 5.0  # of the rough distance that shortlists them
+SCREEN_GAINS = (0.6, 1.5)  # factors on a cell's loudness that the rough distance forgives
+NU = 4.0  # degrees of freedom of a reading's Student-t noise
+STRAY = 0.01  # least chance of hearing a landmark anywhere
+SUREST = 0.9  # and the greatest
+UNHEARD_WEIGHT = 0.5  # of a silence against a reading: receivers differ most in what they miss
+GAIN_SPREAD = 1.5  # dB, the scale of a receiver's gain against the survey's
+GAIN_TAIL = 6.0  # dB, past which a gain is hardly held back
+LOUD = 25.0  # dB over the floor
+QUIET = 5.0  # dB added to a loudness, so that the weakest reading still counts
+LANDMARK_BLOCK = 64
+HL = 0.0
+UW = 1.0
+CAP = 99.0
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What B scans say of K shortlisted cells each, before any temperature."""
+
+    position: Floats  # (B, K, D)
+    log_prior: Floats  # (B, K)
+    surveyed: Bools  # (B, K) whether the cell is a place of the survey
+    doubt: Floats  # (B, K) variance along each axis of where the survey put the cell
+    deviance: Floats  # (B, K) negative log-likelihood, 0 for a perfect match
+    count: Floats  # (B,) independent readings
+    misfit: Floats  # (B,) the least deviance of the readings alone, per reading
+
+
+class Likelihood:
+    """Locates scans among cells. `device` (L,) is the map's."""
+
+    def __init__(self, cells: Cells, calibration: Calibration, device: Ints) -> None:
+        self._cells, self._calibration, self._device = cells, calibration, device
+        count = len(cells.position)
+        self._luck = np.random.default_rng(0).standard_exponential(count, dtype=np.float32)
+        self._log_prior = (cells.log_prior + calibration.favour * cells.surveyed).astype(np.float32)
+        self._loudness = np.empty_like(cells.level)  # (L, C) the mean level, with unheard as the floor
+        self._power, self._silence = np.ones(count, dtype=np.float32), np.zeros(count, dtype=np.float32)
+        share = (1 / np.bincount(device)[device]).astype(np.float32)
+        for first in range(0, len(device), LANDMARK_BLOCK):
+            rows = slice(first, first + LANDMARK_BLOCK)
+            level, heard = cells.level[rows] * np.float32(LEVEL_STEP), cells.heard[rows] * np.float32(1 / ALWAYS)
+            self._loudness[rows] = level * heard / LEVEL_STEP
+            self._power += (self._loudness[rows].astype(np.float32) ** 2).sum(axis=0)
+            self._silence += share[rows] @ self._missed(level, heard)
+
+    def __call__(self, batch: Batch) -> Located:
+        evidence, calibration = self.weigh(batch), self._calibration
+        found, doubt = posterior(evidence, calibration)
+        found.position[calibration.contradicted(evidence.misfit, evidence.count)] = np.nan
+        return batch.at_base(Located(found.position, calibration.widening * found.covariance).blurred(doubt))
+
+    def weigh(self, batch: Batch) -> Evidence:
+        calibration, cells = self._calibration, self._cells
+        reading = np.maximum(batch.value - calibration.floor, 0.0).astype(np.float32)
+        share = batch.shares(self._device).astype(np.float32)
+        complete = batch.complete & bool(calibration.complete)
+        cell, thinning = self._shortlist(batch.landmark, reading, complete)
+        entry = (batch.landmark * len(cells.position))[:, :, None] + cell[:, None]
+        level, heard = (
+            cells.level.take(entry) * np.float32(LEVEL_STEP),
+            cells.heard.take(entry) * np.float32(1 / ALWAYS),
+        )
+
+        count = share.sum(axis=1)
+        weight = share * (reading + QUIET) ** calibration.emphasis
+        weight = (weight * (count / weight.sum(axis=1))[:, None])[:, None]
+        residual = reading[:, :, None] - level
+        gain, surprise = self._gain(residual, weight, heard)
+        residual -= gain
+        loss = (NU + 1) / 2 * np.log1p(residual * residual / np.float32(NU * calibration.noise**2))
+        if HL:
+            loss = np.minimum(loss, CAP + HL * np.log(np.maximum(heard, STRAY)))
+        deviance = (weight @ (loss - np.log(np.clip(heard, STRAY, SUREST) / SUREST)) + surprise)[:, 0]
+        misfit = deviance.min(axis=1) / count
+        if complete.any():
+            unheard = self._silence[cell] - (share[:, None] @ self._missed(level, heard))[:, 0]
+            deviance += np.maximum(unheard, 0) * complete[:, None]
+        log_prior = cells.log_prior[cell] + thinning
+        return Evidence(
+            cells.position[cell], log_prior, cells.surveyed[cell], cells.doubt[cell], deviance, count, misfit
+        )
+
+    def _shortlist(self, landmark: Ints, reading: Floats, complete: Bools) -> tuple[Ints, Floats]:
+        """(B, K) cells worth weighing, and the log of how many cells each stands for.
+
+        This is priority sampling: promising cells are all kept and the rest thinned, so a wide posterior stays wide.
+        """
+        scans, total = len(landmark), len(self._luck)
+        if total <= SHORTLIST:
+            cell = np.arange(SHORTLIST) % total
+            return np.tile(cell, (scans, 1)), np.tile(-np.log(np.bincount(cell)[cell], dtype=np.float32), (scans, 1))
+        cell, thinning = np.empty((scans, SHORTLIST), dtype=np.intp), np.empty((scans, SHORTLIST), dtype=np.float32)
+        least = (2 * self._calibration.noise / LEVEL_STEP) ** 2
+        for scan, loud in enumerate(reading / np.float32(LEVEL_STEP)):
+            expected = self._loudness[landmark[scan]].astype(np.float32)
+            power = self._power if complete[scan] else np.einsum("nc,nc->c", expected, expected) + 1
+            match = loud @ expected
+            gain = np.minimum(np.maximum(match / power, SCREEN_GAINS[0]), SCREEN_GAINS[1])
+            rough = np.maximum(loud @ loud + gain * (gain * power - 2 * match), 0) if len(loud) > 2 else power * 0
+            promise = self._log_prior - SCREEN_POWER * np.log(rough + least)
+            priority = promise + self._luck
+            order = np.argpartition(priority, total - SHORTLIST - 1)
+            cell[scan] = order[-SHORTLIST:]
+            thinning[scan] = np.maximum(priority[order[-SHORTLIST - 1]] - promise[cell[scan]], 0)
+        return cell, thinning
+
+    def _gain(self, residual: Floats, weight: Floats, heard: Floats) -> tuple[Floats, Floats]:
+        """(B, 1, K) the receiver's gain that each cell implies, under a heavy-tailed prior, and its surprise."""
+        support = weight @ heard + 1e-6
+        gain = weight @ (heard * residual) / support
+        gain *= support / (support + (self._calibration.noise / GAIN_SPREAD) ** 2 / (1 + (gain / GAIN_TAIL) ** 2))
+        return gain, 0.5 * (GAIN_TAIL / GAIN_SPREAD) ** 2 * np.log1p((gain / GAIN_TAIL) ** 2)
+
+    def _missed(self, level: Floats, heard: Floats) -> Floats:
+        """The deviance of not hearing landmarks; the louder they should be, the less a deaf receiver explains it."""
+        loudness = ((level + QUIET) / LOUD) ** ((1 + UW) * self._calibration.emphasis)
+        return -UNHEARD_WEIGHT * loudness * np.log1p(-np.minimum(heard, SUREST))
+
+
+def posterior(evidence: Evidence, calibration: Calibration) -> tuple[Located, Floats]:
+    """The posterior's mean and covariance, and (B,) the variance that the survey's own error adds along each axis.
+
+    The likelihood is (1 + deviance / tail)^-tail: the plain one for a long tail, and flatter the worse a scan fits.
+    """
+    score = evidence.log_prior + calibration.favour * evidence.surveyed
+    score = score - calibration.tail * np.log1p(evidence.deviance / (calibration.tail * calibration.temperature))
+    mass = np.exp(score - score.max(axis=1, keepdims=True), dtype=float)
+    mass = (mass / mass.sum(axis=1, keepdims=True))[:, None]
+    mean = mass @ evidence.position
+    offset = evidence.position - mean
+    found = Located(mean[:, 0], (mass * offset.transpose(0, 2, 1)) @ offset)
+    return found.blurred(np.array([calibration.grain])), (mass[:, 0] * evidence.doubt).sum(axis=1)
