@@ -1,0 +1,144 @@
+"""What the four nodes share: parameters from `Settings`, diagnostics, and a clean start and stop."""
+
+from __future__ import annotations
+
+import math
+import signal
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import Field, dataclass, field, fields
+from typing import Any
+
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
+from rclpy.clock import Clock, ClockType
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+from std_srvs.srv import Trigger
+
+from ..errors import Landmark2VecError
+from ..settings import Settings
+from ..sources.settings import ROS_OWN
+
+OK, WARN, ERROR, STALE = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR, DiagnosticStatus.STALE
+READY = "ready"  # the log line that launch files wait for
+
+
+@dataclass(frozen=True)
+class Health:
+    """How one part of a node is doing, as in REP 107."""
+
+    part: str
+    level: bytes
+    message: str
+    values: Mapping[str, object] = field(default_factory=dict)
+
+
+class BaseNode(Node):
+    """A node that reports `health()` on /diagnostics once a second."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name, automatically_declare_parameters_from_overrides=True)
+        parameters = self.get_parameters_by_prefix("")
+        self.given = {key: parameters[key].value for key in parameters if not key.startswith(ROS_OWN)}
+        self._levels: dict[str, bytes] = {}
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self.every(1.0, self.diagnose)
+
+    def describe(self, settings: Settings, prefix: str = "", writable: str = "") -> None:
+        """Declare each of the settings as a parameter, with its resolved value, description and range."""
+        for spec in fields(settings):
+            if "description" in spec.metadata:
+                name, value = prefix + spec.name, getattr(settings, spec.name)
+                if self.has_parameter(name):
+                    self.undeclare_parameter(name)
+                descriptor = _descriptor(spec, value)
+                descriptor.read_only = name != writable
+                self.declare_parameter(name, value, descriptor, ignore_override=True)
+
+    def now(self) -> float:
+        """The node's time, simulated or not, s."""
+        return self.get_clock().now().nanoseconds / 1e9
+
+    def every(self, period: float, callback: Callable[[], None]) -> Any:
+        """A timer on the steady clock, which runs on when simulated time stops or jumps."""
+        return self.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def serve(self, name: str, action: Callable[[], str]) -> None:
+        """Offer `~/name`, whose reply is what the action returns or the error that it raises."""
+
+        def respond(_: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+            try:
+                response.success, response.message = True, action()
+            except (Landmark2VecError, OSError) as error:
+                response.success, response.message = False, str(error)
+            return response
+
+        self.create_service(Trigger, f"~/{name}", respond)
+
+    def health(self) -> Iterable[Health]:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """Finish what is under way. Publishers still work."""
+
+    def diagnose(self) -> None:
+        """Publish the statuses, and log those that have turned bad."""
+        report = DiagnosticArray()
+        report.header.stamp = self.get_clock().now().to_msg()
+        statuses = list(self.health())
+        if self.now() == 0:
+            statuses.append(Health("clock", WARN, "use_sim_time is set and /clock is silent; play bags with --clock"))
+        for status in statuses:
+            name = f"{self.get_fully_qualified_name().lstrip('/')}: {status.part}"
+            values = [KeyValue(key=key, value=str(value)) for key, value in status.values.items()]
+            report.status.append(DiagnosticStatus(level=status.level, name=name, message=status.message, values=values))
+            if self._levels.get(status.part) != status.level:
+                self._levels[status.part] = status.level
+                if status.level == ERROR:
+                    self.get_logger().error(f"{status.part}: {status.message}")
+                elif status.level != OK:
+                    self.get_logger().warning(f"{status.part}: {status.message}")
+        self._diagnostics.publish(report)
+
+
+def spin(make_node: Callable[[], BaseNode]) -> int:
+    """Run a node until SIGINT or SIGTERM, and return the exit status.
+
+    A signal only sets a flag, so it never cuts a callback short and the node closes with ROS still up.
+    """
+    signalled: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda received, _: signalled.append(received))
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        node, executor = make_node(), SingleThreadedExecutor()
+        executor.add_node(node)
+        node.get_logger().info(READY)
+        try:
+            while not signalled:
+                executor.spin_once()
+        finally:
+            node.close()
+        node.destroy_node()
+    except (Landmark2VecError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    finally:
+        rclpy.shutdown()
+    return 0
+
+
+def _descriptor(spec: Field[Any], value: Any) -> ParameterDescriptor:
+    descriptor = ParameterDescriptor(description=spec.metadata["description"])
+    choices, low, high = (spec.metadata[key] for key in ("choices", "low", "high"))
+    if choices:
+        descriptor.additional_constraints = "one of: " + ", ".join(map(repr, choices))
+    elif low is not None and type(value) is int:
+        descriptor.integer_range = [IntegerRange(from_value=low, to_value=sys.maxsize if high is None else high)]
+    elif low is not None and not math.isnan(value):
+        top = sys.float_info.max if high is None else float(high)
+        descriptor.floating_point_range = [FloatingPointRange(from_value=float(low), to_value=top)]
+    return descriptor

@@ -1,0 +1,42 @@
+"""Holding each scan until odometry has reached its stamp, so that live fixes equal those from a recording."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections import deque
+from collections.abc import Iterator
+
+from ..survey import Scan
+
+STALLED = 1.0  # s without odometry, after which scans stop waiting for it
+LONGEST_WAIT = 3.0  # s, for odometry that flows but lags
+
+
+class Pacer:
+    """A queue of scans. The waits are for transport, so they run on the steady clock."""
+
+    def __init__(self) -> None:
+        self._held: deque[tuple[float, Scan]] = deque()  # with the time that each came
+        self._reached = -math.inf  # the stamp of the last odometry
+        self._heard: float | None = None  # when that came; before any has, when the first scan did
+
+    def add_scan(self, scan: Scan) -> None:
+        now = time.monotonic()
+        self._held.append((now, scan))
+        self._heard = self._heard or now
+
+    def add_odometry(self, t: float) -> None:
+        self._reached, self._heard = t, time.monotonic()
+
+    def due(self) -> Iterator[Scan]:
+        """Take out the scans that need wait no longer."""
+        while self._held:
+            (came, scan), now = self._held[0], time.monotonic()
+            if scan.stamp > self._reached and now - (self._heard or came) < STALLED and now - came < LONGEST_WAIT:
+                return
+            yield self._held.popleft()[1]
+
+    def drain(self) -> list[Scan]:
+        """Take out every scan."""
+        return [self._held.popleft()[1] for _ in range(len(self._held))]
