@@ -16,7 +16,7 @@ GAIN = 9  # of the receiver, which every reading shares
 POSE, CORE = 4, 10  # sizes; after the core come the lasting residuals of the landmarks heard lately
 
 MAX_HYPOTHESES = 128
-HOPELESS = 25.0  # natural logarithm of the odds against a hypothesis that is dropped
+HOPELESS = 16.0  # natural logarithm of the odds against a hypothesis that is dropped
 ALIKE = 0.12  # Bhattacharyya distance within which two hypotheses are one
 
 

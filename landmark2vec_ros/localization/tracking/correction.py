@@ -14,6 +14,7 @@ from .readings import Linearized
 GATE = 5.0  # standard deviations; a reading farther off than this soon loses all its weight
 MAX_PASSES = 5
 SETTLED = 2.0  # the passes end once no weight would change by more than this factor
+CAUTION = 0.5  # the power of the likelihood in a hypothesis's weight, since no model is exact
 IGNORED = 1e-9  # the least weight
 
 
@@ -58,7 +59,8 @@ def correct(bank: Bank, measurements: Linearized, distrusted: Bools) -> Verdict:
         tails = (
             trusted * robust_loss(np.minimum(np.abs(weighed), 2 * GATE)) - (weight * weighed**2 - np.log(weight)) / 2
         )
-        bank.log_weight -= (tails + residual * pull / 2).sum(axis=1) + np.linalg.slogdet(innovation)[1] / 2
+        cost = (tails + residual * pull / 2).sum(axis=1) + np.linalg.slogdet(innovation)[1] / 2
+        bank.log_weight -= CAUTION * cost
         best = int(bank.log_weight.argmax())
     by_pose = jacobian[best, :, :POSE]
     return Verdict(misfit[best], pull[best] @ by_pose, by_pose.T @ inverse[best] @ by_pose)

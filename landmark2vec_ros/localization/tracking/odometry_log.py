@@ -9,13 +9,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...arrays import Floats
+from ...bridge import Bridge, Pose
 from ...geometry import wrap
 
 CAPACITY = 16_384  # samples
 LEG_LENGTH = 0.5  # m; motion is cut into legs about this long, so that each is nearly straight
 LEG_TURN = 0.3  # rad
-
-Pose = tuple[float, float, float]  # x, y, yaw
 
 
 def step_between(first: Pose, second: Pose) -> Pose:
@@ -25,15 +24,16 @@ def step_between(first: Pose, second: Pose) -> Pose:
 
 
 class OdometryLog:
-    """Poses at increasing times, interpolated between samples and held beyond either end."""
+    """Poses at increasing times, unbroken by restarts, interpolated between samples and held beyond either end."""
 
     def __init__(self) -> None:
         self.times: list[float] = []
         self._poses: list[Pose] = []
+        self.bridge = Bridge()
 
     def add(self, t: float, pose: Pose) -> None:
         self.times.append(t)
-        self._poses.append(pose)
+        self._poses.append(self.bridge.carry(t, *pose))
 
     def forget_before(self, index: int) -> None:
         del self.times[:index], self._poses[:index]

@@ -6,10 +6,10 @@ import math
 
 import numpy as np
 
+from ...bridge import Pose
 from ...signals import MotionModel
 from ...signals.motion import LONGEST_STEP
 from .bank import CORE, DRIFT, DRIFT_RATE, POSE, SCALE, SLIP, TURN_SCALE, YAW, Bank, X, Y, Z
-from .odometry_log import Pose
 
 # One standard deviation of the bias that odometry may have beyond the map's model: another floor, load or robot.
 SCALE_BIAS = 0.02

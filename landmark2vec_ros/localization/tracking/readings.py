@@ -18,14 +18,14 @@ from ..single import FINEST_VARIANCE
 from .bank import GAIN, YAW, Bank
 from .odometry_log import OdometryLog
 
-MAX_READINGS = 32  # of a scan, the strongest; the rest add little, and the cost grows with the cube
+MAX_READINGS = 32  # of a scan; the rest add little, and the cost grows with the cube
 UNLEARNED_SHARE = 0.3  # of a residual's variance that lasts, where the map has not measured it
 UNLEARNED_MEMORY = 2.0  # m
 SHARES = (0.02, 0.95)
 GAIN_SPREAD = 0.7  # how far another receiver's gain may be off, in units of a reading's noise
 INFORMATION = (TAIL + 1) / (TAIL + 3)  # in a Student-t reading, beside a Gaussian one of the same scale
 CURVATURE = 3.0  # linearization errors repeat from scan to scan, so they count for more than noise
-LARGEST_VALUE = 1e6  # drivers put the largest number that they can for no reading
+LARGEST = 1e6  # drivers put the largest number that they can for no reading
 MAP_ERROR = 1.0
 
 
@@ -65,15 +65,23 @@ class Sensing:
         self._share = float(np.clip(model.correlated_share, *SHARES)) if learned else UNLEARNED_SHARE
         self._ids_of_device = np.bincount(landmark_map.device)[landmark_map.device]
 
-    def read(self, scan: Scan, log: OdometryLog, t: float) -> Readings | None:
-        """The usable readings of a scan, carried by odometry from their own times to `t`; None if there are none."""
+    def read(self, scan: Scan, log: OdometryLog, t: float, near: Floats | None) -> Readings | None:
+        """The usable readings of a scan, carried by odometry from their own times to `t`; None if there are none.
+
+        Of too many, those of the landmarks nearest to `near` (3,) are kept. Keeping the strongest would favour
+        the ones that noise has raised, so that is done only where no position is known.
+        """
         model, index = self._map.model, self._map.index
         landmark = np.array([index.get(name, -1) for name in scan.ids], dtype=np.intp)
-        usable = (landmark >= 0) & model.signal.is_reading(scan.value) & np.isfinite(scan.sensor.sum(axis=1))
-        usable &= scan.value < LARGEST_VALUE
+        usable = (landmark >= 0) & model.signal.is_reading(scan.value) & (scan.value < LARGEST)
+        usable &= np.abs(scan.sensor).max(axis=1) < LARGEST
         rows = usable.nonzero()[0]
         if len(rows) > MAX_READINGS:
-            rows = rows[np.argsort(-model.signal.strength(scan.value[rows]), kind="stable")[:MAX_READINGS]]
+            if near is None:
+                remoteness = -model.signal.strength(scan.value[rows])
+            else:
+                remoteness = np.linalg.norm(self._map.positions[landmark[rows]] - near, axis=1)
+            rows = rows[np.argsort(remoteness, kind="stable")[:MAX_READINGS]]
         if not len(rows):
             return None
         landmark, value, bearing, sensor = landmark[rows], scan.value[rows], scan.bearing[rows], scan.sensor[rows]

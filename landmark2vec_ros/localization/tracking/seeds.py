@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from ...arrays import Floats
+from ...bridge import Pose
 from ...landmark_map import LandmarkMap
 from ..single import PLANE_VARIANCE, WIDEST_VARIANCE
 from .bank import POSE, YAW, X, Y, Z
-from .odometry_log import Pose
 from .readings import Readings
 
 RINGS = 2  # more than one, in case a reading is wrong
@@ -59,7 +59,8 @@ def slipped_poses(pose: Floats, covariance: Floats) -> tuple[Floats, Floats]:
 
 def given_pose(landmark_map: LandmarkMap, pose: Pose, covariance: Floats) -> tuple[Floats, Floats]:
     """A planar pose and its covariance (3, 3), which may be zero, as a pose (1, 4) and a sound covariance (1, 4, 4)."""
-    variances, axes = np.linalg.eigh((covariance + np.transpose(covariance)) / 2)
+    covariance = np.clip(covariance, -WIDEST_VARIANCE, WIDEST_VARIANCE)
+    variances, axes = np.linalg.eigh((covariance + covariance.T) / 2)
     spread, height = np.zeros((POSE, POSE)), landmark_map.positions[:, Z]
     spread[np.ix_([X, Y, YAW], [X, Y, YAW])] = axes * variances.clip(GIVEN_WIDTH**2, WIDEST_VARIANCE) @ axes.T
     z, spread[Z, Z] = (

@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from ...arrays import Floats, Ints
+from ...bridge import Pose
 from ...errors import InputError
 from ...geometry import compose, wrap
 from ...landmark_map import LandmarkMap
@@ -15,17 +16,18 @@ from ..fix import LOST, NO_FIX, TRACKING, UNCERTAIN, UNKNOWN_YAW_VARIANCE, Fix
 from ..single import WIDEST_VARIANCE
 from .bank import CORE, POSE, YAW, Bank, X, Y
 from .correction import correct
-from .odometry_log import CAPACITY, OdometryLog, Pose, step_between
+from .odometry_log import CAPACITY, OdometryLog, step_between
 from .prediction import predict
 from .readings import MAX_READINGS, Readings, Sensing
 from .seeds import given_pose, seed_poses, slipped_poses
 from .watch import Watch
 
 CLOCK_SLACK = 1.0  # s that a stamp may be out of order, or outside the odometry
+FARTHEST = 1e8  # m; no frame on Earth has larger coordinates
 KNOWN_YAW = 0.3  # rad, the standard deviation under which a heading is reported
 VAGUE_YAW = 0.8  # rad, the most that one Gaussian can stand for
-SLIP_HANDICAP = 4.0  # natural logarithms of the odds against each rival: near the pose, and anywhere
-SEED_HANDICAP = 8.0
+SLIP_HANDICAP = 6.0  # natural logarithms of the odds against each rival: near the pose, and anywhere
+SEED_HANDICAP = 6.0
 FLOOR = 1.0
 
 
@@ -50,7 +52,7 @@ class Tracker:
         self._map_variance = 0.0
 
     def add_odometry(self, t: float, x: float, y: float, yaw: float) -> None:
-        if not math.isfinite(t + x + y + yaw):
+        if not (math.isfinite(t) and abs(x) + abs(y) + abs(yaw) < FARTHEST):
             return
         if self._log.times and t <= self._log.times[-1]:
             if t > self._log.times[-1] - CLOCK_SLACK:
@@ -58,12 +60,14 @@ class Tracker:
             self._log = OdometryLog()
             self.reset()
         self._log.add(t, (x, y, yaw))
+        if math.isnan(self._t):
+            self._t = t
         if len(self._log.times) > CAPACITY:
             self._advance(self._log.times[CAPACITY // 2])
             self._log.forget_before(CAPACITY // 2)
 
     def odometry_at(self, t: float) -> Floats | None:
-        return np.array(self._log.at(t)) if self._log.times else None
+        return np.array(self._log.bridge.reported(self._log.at(t))) if self._log.times else None
 
     def covers(self, t: float) -> bool:
         """Whether odometry is known at a time."""
@@ -75,7 +79,7 @@ class Tracker:
         return [self._map.ids[row] for row in np.flatnonzero(self._watch.distrusted(self._map.device))]
 
     def set_pose(self, t: float, x: float, y: float, yaw: float, covariance: Floats) -> None:
-        if not (math.isfinite(x + y + yaw) and np.isfinite(covariance).all()):
+        if not (abs(x) + abs(y) + abs(yaw) < FARTHEST and np.isfinite(covariance).all()):
             raise InputError("the initial pose or its covariance is not finite; give numbers in metres and radians")
         self.reset()
         self._bank = Bank.of_poses(*given_pose(self._map, (x, y, yaw), covariance), self._hands, CORE)
@@ -86,7 +90,8 @@ class Tracker:
     def update(self, scan: Scan) -> Fix:
         """The fix at the stamp of a scan that odometry covers."""
         self._advance(scan.stamp)
-        if not self._is_cached(scan) and (readings := self._sensing.read(scan, self._log, self._t)):
+        near = self._bank.mean[0, :YAW] if self._bank is not None and self._watch.confirmed else None
+        if not self._is_cached(scan) and (readings := self._sensing.read(scan, self._log, self._t, near)):
             self._correct(readings)
         if self._bank is None:
             return Fix(scan.stamp, np.full(POSE, np.nan), np.full((POSE, POSE), np.nan), NO_FIX)
@@ -96,9 +101,11 @@ class Tracker:
         t = min(t, self._log.times[-1])
         if t <= self._t:
             return
-        if self._bank is not None and not math.isnan(self._t):
+        if self._bank is not None:
             for step, seconds in self._log.legs(self._t, t):
                 predict(self._bank, step, seconds, self._map.motion, self._sensing.memory, self._map.dim)
+            if self._bank.covariance[0, X, X] + self._bank.covariance[0, Y, Y] > WIDEST_VARIANCE:
+                self.reset()
         self._t = t
 
     def _is_cached(self, scan: Scan) -> bool:
