@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from ..arrays import Floats
@@ -71,9 +73,9 @@ def localize(
         reached = -np.inf
         for index in np.flatnonzero(survey.drive == drive).tolist():
             scan = survey[index]
-            while not reached >= scan.stamp and np.isfinite(scan.stamp) and (sample := next(samples, None)):
+            while not reached >= scan.stamp and math.isfinite(scan.stamp) and (sample := next(samples, None)):
                 localizer.add_odometry(*sample)
-                reached = sample[0] if np.isfinite(sample).all() else reached
+                reached = sample[0] if math.isfinite(sum(sample)) else reached
             fix = localizer.update(scan)
             pose[index], covariance[index], status[index] = fix.pose, fix.covariance, fix.status
             if (done := done + 1) % PROGRESS_EVERY == 0:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...arrays import Bools, Floats
 from ...signals import robust_loss, robust_weight
-from .bank import POSE, Bank
+from .bank import Bank
 from .readings import Linearized
 
 GATE = 5.0  # standard deviations; a reading farther off than this soon loses all its weight
@@ -23,8 +23,8 @@ class Verdict:
     """How M measurements sat with the best hypothesis."""
 
     misfit: Floats  # (M,) standard deviations from what the state and the other measurements predict
-    pull: Floats  # (4,) gradient of their log-likelihood by the pose
-    information: Floats  # (4, 4) the covariance of that pull, if the pose is right
+    pull: Floats  # (2,) gradient of their log-likelihood by x and y
+    information: Floats  # (2, 2) the covariance of that pull, if the pose is right
 
 
 def correct(bank: Bank, measurements: Linearized, distrusted: Bools) -> Verdict:
@@ -62,8 +62,8 @@ def correct(bank: Bank, measurements: Linearized, distrusted: Bools) -> Verdict:
         cost = (tails + residual * pull / 2).sum(axis=1) + np.linalg.slogdet(innovation)[1] / 2
         bank.log_weight -= CAUTION * cost
         best = int(bank.log_weight.argmax())
-    by_pose = jacobian[best, :, :POSE]
-    return Verdict(misfit[best], pull[best] @ by_pose, by_pose.T @ inverse[best] @ by_pose)
+    by_place = jacobian[best, :, :2]
+    return Verdict(misfit[best], pull[best] @ by_place, by_place.T @ inverse[best] @ by_place)
 
 
 def _weight(misfit: Floats, trusted: Bools) -> Floats:

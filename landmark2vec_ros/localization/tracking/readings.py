@@ -104,12 +104,12 @@ class Sensing:
         """
         model, dim, count = self._map.model, self._map.dim, len(readings.landmark)
         nodes, weights = _quadrature(dim)
-        root = np.linalg.cholesky(bank.covariance[:, :dim, :dim])
+        width = np.sqrt(bank.covariance.diagonal(0, 1, 2)[:, None, :dim])
         hand, yaw = bank.hand[:, None], bank.mean[:, YAW, None]
         arm = np.exp(1j * yaw) * (readings.sensor[:, 0] + 1j * hand * readings.sensor[:, 1])  # (K, N)
         points = np.empty((len(bank), len(nodes), count, 3))
         points[..., :2], points[..., 2] = arm.view(float).reshape(-1, 1, count, 2), readings.sensor[:, 2]
-        points[..., :dim] += (bank.mean[:, None, :dim] + nodes @ root.transpose(0, 2, 1))[:, :, None]
+        points[..., :dim] += (bank.mean[:, None, :dim] + nodes * width)[:, :, None]
 
         level, variance = self._field.expected(readings.landmark, points)
         residual, variance = readings.level - level, weights @ variance  # (K, P, N) and (K, N)
@@ -123,7 +123,7 @@ class Sensing:
         mean = weights @ residual
         slope = (weights * nodes.T) @ residual  # (K, dim, M)
         misfit = weights @ (residual - mean[:, None] - nodes @ slope) ** 2
-        gradient = -slope.transpose(0, 2, 1) @ np.linalg.inv(root)  # (K, M, dim)
+        gradient = slope.transpose(0, 2, 1) / -width  # (K, M, dim)
 
         measured, variance = readings.measured, variance / INFORMATION + FINEST_VARIANCE
         misplaced = MAP_ERROR * (gradient**2).sum(axis=2) * self._map.sigma[measured] ** 2 / dim

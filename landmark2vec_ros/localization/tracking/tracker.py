@@ -120,7 +120,8 @@ class Tracker:
         verdict = correct(bank, measurements, distrusted)
         self._bank = bank.reduced()
         self._watch.observe(readings.channel, verdict, self._tracking)
-        self._map_variance = FLOOR * float(np.mean(self._map.sigma[readings.landmark] ** 2)) / 2
+        sigma = self._map.sigma[readings.landmark]
+        self._map_variance = FLOOR * float(sigma @ sigma) / len(sigma) / 2
 
     def _candidates(self, readings: Readings) -> Bank:
         """The hypotheses so far, and new rivals as far as recent readings call for them."""

@@ -7,7 +7,6 @@ from collections import deque
 import numpy as np
 
 from ...arrays import Bools, Ints
-from .bank import POSE
 from .correction import Verdict
 
 TREND_FADING = 0.8  # per measurement
@@ -16,10 +15,9 @@ OFF = 3.5  # standard deviations of a trend
 QUORUM = 0.4  # share of the devices that must be off to outvote the pose
 VOTES = 12  # the last so many measurements vote on the pose, or all those of the last scan if they are more
 PULL_FADING = 0.93  # per scan
-UNEASY, DRAGGED = 14.0, 35.0  # limits of a chi-squared statistic with three or four degrees of freedom
+UNEASY, DRAGGED = 12.0, 32.0  # limits of a chi-squared statistic with two degrees of freedom
 RECORD_FADING = 0.95  # per scan that holds the landmark
 SUSPECT = 0.6  # share of outliers in a landmark's record
-_RIDGE = 1e-6 * np.eye(POSE)
 
 
 class Watch:
@@ -33,7 +31,7 @@ class Watch:
     def restart(self) -> None:
         """Begin to judge a new pose."""
         self._votes: deque[tuple[int, bool]] = deque()  # device, and whether its measurement was an outlier
-        self._pull, self._information = np.zeros(POSE), np.zeros((POSE, POSE))
+        self._pull, self._information = np.zeros(2), np.zeros((2, 2))
         self._trend = np.zeros(2 * len(self._record))  # smoothed misfit by channel
         self.refuted = False
         self.confirmed = False  # enough measurements have agreed with it
@@ -55,7 +53,7 @@ class Watch:
         if drag > DRAGGED or self._outvoted():
             self.lost, self.refuted, self.confirmed = True, True, False
             return
-        if len(self._votes) >= VOTES and np.median(np.abs(news)) < 2:
+        if not self.confirmed and len(self._votes) >= VOTES and np.median(np.abs(news)) < 2:
             self.confirmed, self.lost = True, False
         if tracking:
             self._record[device] *= RECORD_FADING
@@ -69,5 +67,6 @@ class Watch:
     def _drag(self, verdict: Verdict) -> float:
         """How steadily readings pull the pose one way, as noisy ones do when none alone is an outlier."""
         self._pull = PULL_FADING * self._pull + verdict.pull
-        self._information = PULL_FADING**2 * self._information + verdict.information + _RIDGE
-        return float(self._pull @ np.linalg.solve(self._information, self._pull))
+        self._information = PULL_FADING**2 * self._information + verdict.information
+        (x, y), ((xx, xy), (_, yy)) = self._pull.tolist(), self._information.tolist()
+        return (x * x * yy - 2 * x * y * xy + y * y * xx) / (1.001 * xx * yy - xy * xy + 1e-30)
