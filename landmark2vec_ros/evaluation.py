@@ -120,7 +120,8 @@ def _fit(found: Floats, true: Floats, kind: Alignment, mirror: bool) -> Transfor
     transform = align(found, target, "affine" if kind != "none" else kind)
     if kind in ("rigid", "similarity"):  # from the affine fit's plane, alternate between the heights and the fit
         upward = np.cross(transform.matrix[:, 0], transform.matrix[:, 1])
-        target[:, 2] = found @ upward / max(float(np.linalg.norm(upward)), 1e-12)
+        area = max(float(np.linalg.norm(upward)), 1e-24)  # the square of that fit's scale
+        target[:, 2] = found @ upward / (area if kind == "rigid" else np.sqrt(area))
         for _ in range(50):
             transform = align(found, target, kind, mirror=mirror)
             target[:, 2] = transform(found)[:, 2]

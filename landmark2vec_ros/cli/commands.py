@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from argparse import Namespace
-from collections.abc import Container, Iterable
+from collections.abc import Container
 from dataclasses import fields
 from pathlib import Path
 
@@ -23,7 +23,7 @@ from ..storage.values import UnknownSignal
 from ..survey import Survey
 from . import summary
 from .parser import UsageError
-from .terminal import one_line, progress_bar
+from .terminal import progress_bar, show
 
 READING_OPTIONS = ("config", "odom", "poses", "pose_columns", "ignore_columns", "unit", "msg_paths")
 
@@ -46,7 +46,7 @@ def train(arguments: Namespace) -> None:
     if arguments.inputs:
         with progress_bar() as progress:
             survey = _read(arguments, signal, progress)
-        _show(summary.of_survey(survey))
+        show(summary.of_survey(survey))
     with progress_bar() as progress:
         landmark_map = api.train(
             survey,
@@ -57,7 +57,7 @@ def train(arguments: Namespace) -> None:
             align_to=earlier,
             progress=progress,
         )
-    _show([*summary.of_map(landmark_map), f"Wrote {arguments.output}; see {arguments.output / 'report.html'}"])
+    show([*summary.of_map(landmark_map), f"Wrote {arguments.output}; see {arguments.output / 'report.html'}"])
 
 
 def localize(arguments: Namespace) -> None:
@@ -67,7 +67,7 @@ def localize(arguments: Namespace) -> None:
     with progress_bar() as progress:
         survey = _read(arguments, landmark_map.model.signal.name, progress)
         fixes = api.localize(landmark_map, survey, arguments.output, settings=settings, progress=progress)
-    _show([*summary.of_survey(survey), *summary.of_fixes(fixes, survey, landmark_map), f"Wrote {arguments.output}"])
+    show([*summary.of_survey(survey), *summary.of_fixes(fixes, survey, landmark_map), f"Wrote {arguments.output}"])
 
 
 def evaluate(arguments: Namespace) -> None:
@@ -79,32 +79,32 @@ def evaluate(arguments: Namespace) -> None:
         if report:
             check_file_output(report, [arguments.map, arguments.truth, arguments.fixes, arguments.poses])
         evaluation = api.evaluate(landmark_map, arguments.truth, report)
-        _show([*summary.of_evaluation(evaluation), *([f"Wrote {report}"] if report else [])])
+        show([*summary.of_evaluation(evaluation), *([f"Wrote {report}"] if report else [])])
     if arguments.fixes:
         fixes, names = read_fixes(arguments.fixes)
         path, _ = read_poses(arguments.poses).at(names.tolist(), fixes.t, prefer_time=True)
         transform = evaluation.transforms[evaluation.fair] if evaluation else None
-        _show(summary.of_fix_evaluation(evaluate_fixes(fixes, path, transform), evaluation, landmark_map))
+        show(summary.of_fix_evaluation(evaluate_fixes(fixes, path, transform), evaluation, landmark_map))
 
 
 def inspect(arguments: Namespace) -> None:
     [path] = arguments.inputs
     if kind_of(path) == "bag" and not arguments.config:
-        print(api.inspect(path, msg_paths=arguments.msg_paths))
+        show(api.inspect(path, msg_paths=arguments.msg_paths).split("\n"))
         return
     with progress_bar() as progress:
         try:
             survey = _read(arguments, arguments.signal, progress)
         except UnknownSignal:
             survey = _read(arguments, "range", progress)
-            print("The values are not dBm, and are shown as ranges; train needs --signal range or --signal size.")
-    print(api.inspect(survey))
+            show(["The values are not dBm, and are shown as ranges; train needs --signal range or --signal size."])
+    show(api.inspect(survey).split("\n"))
 
 
 def simulate(arguments: Namespace) -> None:
     survey = api.simulate(_settings(SimulationSettings, arguments), arguments.output).survey
     files = [f"  {option:9} {path}" for option, path in simulation_files(arguments.output).items()]
-    _show([f"Simulated {summary.size_of(survey)}. The files, by the option that takes each:", *files])
+    show([f"Simulated {summary.size_of(survey)}. The files, by the option that takes each:", *files])
 
 
 def _settings(kind: type[S], arguments: Namespace, node: str = "", others: Container[str] = ()) -> S:
@@ -122,7 +122,3 @@ def _read(arguments: Namespace, signal: str | None, progress: Progress) -> Surve
 
 def _input_files(arguments: Namespace) -> list[Path]:
     return [*arguments.inputs, *(arguments.odom or ()), *(arguments.poses or ()), arguments.config]
-
-
-def _show(lines: Iterable[str]) -> None:
-    print("\n".join(map(one_line, lines)), flush=True)

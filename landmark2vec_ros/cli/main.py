@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from ..errors import Landmark2VecError, missing_dependency
-from .parser import UsageError, build_parser
+from .parser import UsageError, parse
 from .terminal import one_line
 
 FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
@@ -16,11 +16,10 @@ FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command with these arguments, and return its exit status."""
     try:
-        arguments = build_parser().parse_args(argv)
+        arguments = parse(argv)
         from . import commands  # only now, so that --help needs no numpy
 
         getattr(commands, arguments.command)(arguments)
-        sys.stdout.flush()
     except UsageError as error:
         return _fail(str(error), MISUSED)
     except Landmark2VecError as error:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, NoReturn
@@ -23,8 +24,20 @@ class Parser(argparse.ArgumentParser):
         raise UsageError(f"{message}; see {self.prog} --help")
 
 
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    """The arguments, whose `command` names a function of `commands`."""
+    parser = build_parser()
+    arguments, rest = parser.parse_known_args(argv)
+    if arguments.command == "train" and not any(word.startswith("-") for word in rest):
+        arguments.inputs += map(Path, rest)  # as in: a.csv --odom a_odom.csv b.csv --odom b_odom.csv
+    elif rest:
+        raise UsageError(
+            f"{arguments.command} does not take {' '.join(rest)}; see landmark2vec {arguments.command} --help"
+        )
+    return arguments
+
+
 def build_parser() -> Parser:
-    """The parser, whose result names a function of `commands` in `command`."""
     parser = Parser(
         prog="landmark2vec",
         description="Map radio and visual landmarks without a survey, and localize a robot against them.",

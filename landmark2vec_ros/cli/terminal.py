@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from ..errors import require
 from ..progress import Progress, silent
 
 DELAY = 0.5  # s before the bar appears
+REDRAW = 0.1  # s between two drawings
 
 
 @contextmanager
@@ -19,14 +20,22 @@ def progress_bar() -> Iterator[Progress]:
         yield silent
         return
     layout = "{desc} {percentage:3.0f}% |{bar}| {elapsed}"
-    with require("tqdm").tqdm(total=1.0, bar_format=layout, delay=DELAY, leave=False, miniters=0) as bar:
+    with require("tqdm").tqdm(
+        total=1.0, bar_format=layout, delay=DELAY, leave=False, miniters=0, mininterval=REDRAW
+    ) as bar:
 
-        def show(stage: str, share: float) -> None:
+        def draw(stage: str, share: float) -> None:
             bar.set_description_str(stage, refresh=False)
             bar.n = min(max(share, 0.0), 1.0)
             bar.update(0)
 
-        yield show
+        yield draw
+
+
+def show(lines: Iterable[str]) -> None:
+    """Print lines on standard output at once, spelling out what its encoding lacks."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print("\n".join(map(one_line, lines)).encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
 def one_line(text: str) -> str:

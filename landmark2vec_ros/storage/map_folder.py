@@ -58,6 +58,7 @@ def write_map(path: str | Path, landmark_map: LandmarkMap, report: str | None = 
         "settings": dict(landmark_map.settings),
         "quality": asdict(landmark_map.quality),
         "files": {name: _digest(name, content) for name, content in sorted(files.items())},
+        "landmark_count": len(landmark_map.ids),  # last, so that a file cut short lacks it
     }
     files[DESCRIPTION] = yaml.safe_dump(_plain(description), sort_keys=False, allow_unicode=True, width=120).encode()
     folder.mkdir(parents=True, exist_ok=True)
@@ -135,8 +136,8 @@ def _assemble(description: Mapping[str, Any], files: Mapping[str, bytes]) -> Lan
         np.array([float(cell or "nan") for cell in table[name]]) for name in ("z", "sigma", *signal.term_names)
     )
     positions = _network_positions(files[POSITIONS], len(ids))
-    if positions.shape[1] != description["dim"]:
-        raise ValueError(f"dim is not that of {POSITIONS}")
+    if positions.shape != (description["landmark_count"], description["dim"]):
+        raise ValueError(f"landmark_count or dim is not that of {POSITIONS}")
     with np.load(io.BytesIO(files[ARRAYS]), allow_pickle=False) as archive:
         arrays = dict(archive)
     return LandmarkMap(

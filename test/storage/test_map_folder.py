@@ -1,0 +1,180 @@
+"""The map folder: exact, whole or not at all, and clear about what it refuses."""
+
+import errno
+import shutil
+import subprocess
+import sys
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from landmark2vec_ros import InputError, LandmarkMap, Localizer, LocalizeSettings, Scan, read_map, write_map
+from landmark2vec_ros.landmark_map import Quality
+from landmark2vec_ros.mapping.export import export_map
+from landmark2vec_ros.signals import SIGNALS, MotionModel, SignalModel
+from landmark2vec_ros.storage.map_folder import FORMAT_VERSION
+
+SAMPLE = Path(__file__).parent / "samples" / "map_v1"
+KILL_AT_EVERY_STEP = """
+import os, shutil, signal, sys
+from pathlib import Path
+from landmark2vec_ros import read_map, write_map
+
+root = Path(sys.argv[1])
+new = read_map(root / "new")
+for step in range(1, 200):
+    shutil.copytree(root / "old", root / f"killed{step}")
+    if not os.fork():
+        events = []
+        def count(event, _):
+            if event == "open" or event.startswith(("os.", "shutil.")) and event != "os.kill":
+                events.append(event)
+                if len(events) == step:
+                    os.kill(os.getpid(), signal.SIGKILL)
+        sys.addaudithook(count)
+        write_map(root / f"killed{step}", new, "new report")
+        os._exit(0)
+    if not os.wait()[1]:
+        break
+"""
+
+
+def make_map(ids=("007", "=1+1", "1e5", "NA", ' a,"b" '), dim=2):
+    rng, count = np.random.default_rng(len(ids)), len(ids)
+    positions = rng.uniform(0, 30, (count, 3)) + np.array([500_000, 4_000_000, 0])
+    return LandmarkMap(
+        ids=ids,
+        positions=positions,
+        sigma=rng.uniform(0, 1, count),
+        device=np.array([0, 0, *range(2, count)]),
+        model=SignalModel(SIGNALS["rss"], rng.normal(-40, 3, count), rng.uniform(2, 3, count), np.float32(4.5)),
+        dim=dim,
+        frame_id="no",
+        scale_known=True,
+        motion=MotionModel(scale=1.07),
+        settings={"seed": 3},
+        quality=Quality({"scans": np.float64(1e-5)}, {"1e3": "rare"}, {"007": "moved"}, ["a: b"], ["drive on"]),
+        arrays={"field": rng.normal(size=(3, 2)).astype(np.float32)},
+        networks={"landmark2vec": export_map(positions[:, :dim], None, 4)},
+    )
+
+
+@pytest.fixture
+def folder(tmp_path):
+    write_map(tmp_path / "old", make_map(), "old report")
+    return tmp_path / "old"
+
+
+def contents(folder):
+    return {str(file.relative_to(folder)): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+@pytest.mark.parametrize("dim", [2, 3])
+def test_a_map_comes_back_exactly(tmp_path, dim):
+    written = make_map(dim=dim)
+    write_map(tmp_path / "new" / "map", written)
+    back = read_map(tmp_path / "new" / "map")
+    assert back.model.signal is written.model.signal
+    np.testing.assert_equal(*(asdict(replace(m, model=replace(m.model, signal=None))) for m in (back, written)))
+    assert "\n'=1+1," in (tmp_path / "new" / "map" / "landmarks.csv").read_text()
+
+
+def test_replacing_a_map_keeps_the_users_files_and_drops_its_own(folder):
+    old = make_map()
+    write_map(folder, replace(old, networks={**old.networks, "localizer": b"old"}), "old report")
+    (folder / "photos").mkdir()
+    (folder / "photos" / "hall.txt").write_text("mine")
+    (folder / "mine.onnx").write_text("mine")
+    write_map(folder, make_map(("a", "b", "c")), "new report")
+    assert read_map(folder).ids == ("a", "b", "c")
+    files = contents(folder)
+    assert files["photos/hall.txt"] == files["mine.onnx"] == b"mine"
+    assert "localizer.onnx" not in files
+
+
+def test_a_folder_or_file_that_is_no_map_is_left_alone(tmp_path):
+    (tmp_path / "landmarks.csv").write_text("mine")
+    for place in (tmp_path, tmp_path / "landmarks.csv", tmp_path / "landmarks.csv" / "map"):
+        with pytest.raises(InputError, match="give -o"):
+            write_map(place, make_map())
+    assert contents(tmp_path) == {"landmarks.csv": b"mine"}
+
+
+def test_a_kill_at_any_step_leaves_the_old_map_or_the_new_one(tmp_path, folder):
+    (folder / "notes.txt").write_text("mine")
+    new = make_map(("a", "b", "c"))
+    write_map(tmp_path / "new", new, "new report")
+    subprocess.run([sys.executable, "-c", KILL_AT_EVERY_STEP, tmp_path], check=True, cwd=Path(__file__).parents[2])
+    killed = sorted(tmp_path.glob("killed*"), key=lambda path: int(path.name.removeprefix("killed")))
+    sizes = [len(read_map(path).ids) for path in killed]
+    assert sizes == sorted(sizes, reverse=True)
+    assert min(sizes.count(5), sizes.count(3)) > 5
+    for path in killed:
+        write_map(path, new, "new report")
+        assert contents(path).keys() == contents(folder).keys()
+
+
+def test_a_full_disk_leaves_the_old_map(folder, monkeypatch):
+    def fail(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    before = contents(folder)
+    monkeypatch.setattr("os.fsync", fail)
+    with pytest.raises(OSError, match="No space"):
+        write_map(folder, make_map(("a", "b", "c")))
+    assert contents(folder) == before
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("landmarks.csv", lambda text: text.replace(b"007,5", b"007,6"), "was edited.*--anchors"),
+        ("landmark2vec.onnx", lambda text: text[:-9], "landmark2vec.onnx is damaged"),
+        ("arrays.npz", None, "arrays.npz is missing"),
+        ("landmark_map.yaml", None, "not a map folder"),
+        ("landmark_map.yaml", lambda text: b"", "is damaged"),
+        ("landmark_map.yaml", lambda text: text[: len(text) // 2], "is damaged"),
+        ("landmark_map.yaml", lambda text: text[:-30], "damaged"),
+        ("landmark_map.yaml", lambda text: b"\xff{[" + text, "is damaged"),
+        ("landmark_map.yaml", lambda text: text.replace(b"noise: 4.5", b"noise: high"), "noise is not a number"),
+        ("landmark_map.yaml", lambda text: text.replace(b"dim: 2", b"dim: 3"), "dim is not that of"),
+        ("landmark_map.yaml", lambda text: text.replace(b"known: true", b"known: maybe"), "scale_known"),
+        ("landmark_map.yaml", lambda text: b"format_version: %d" % (FORMAT_VERSION + 1), "newer.*upgrade"),
+    ],
+)
+def test_a_damaged_edited_or_newer_map_is_refused_and_can_be_replaced(folder, name, change, message):
+    if change:
+        (folder / name).write_bytes(change((folder / name).read_bytes()))
+    else:
+        (folder / name).unlink()
+    with pytest.raises(InputError, match=message) as refusal:
+        read_map(folder)
+    assert "\n" not in str(refusal.value)
+    if (folder / "landmark_map.yaml").exists():
+        write_map(folder, make_map(("a", "b", "c")))
+        assert read_map(folder).ids == ("a", "b", "c")
+
+
+def test_a_map_loads_without_its_report_and_with_windows_line_ends(folder):
+    (folder / "report.html").unlink()
+    for name in ("landmarks.csv", "landmark_map.yaml"):
+        (folder / name).write_bytes((folder / name).read_bytes().replace(b"\n", b"\r\n"))
+    assert read_map(folder).ids == make_map().ids
+
+
+def test_objects_are_never_pickled_into_a_map(tmp_path):
+    with pytest.raises(TypeError, match="never objects"):
+        write_map(tmp_path / "map", replace(make_map(), arrays={"things": np.array([{}])}))
+    assert not (tmp_path / "map").exists()
+
+
+@pytest.mark.parametrize("method", ["auto", "trilateration", "neural"])
+def test_the_stored_map_of_format_1_still_localizes(tmp_path, method):
+    landmark_map = read_map(shutil.copytree(SAMPLE, tmp_path / "map"))
+    here = np.array([4.0, 6.0, 0.0])
+    ranges = np.linalg.norm(landmark_map.positions - here, axis=1)
+    scan = Scan.of(dict(zip(landmark_map.ids, ranges, strict=True)))
+    fix = Localizer(landmark_map, LocalizeSettings(method)).update(scan)
+    np.testing.assert_allclose(fix.pose[:2], here[:2], atol=0.5)
