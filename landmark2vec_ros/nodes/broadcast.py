@@ -15,7 +15,7 @@ from ..localization.fix import TRACKING, Fix
 from ..localization.localizer import Localizer
 from ..sources.events import OdometrySample
 from ..sources.frames import FrameTree
-from ..sources.motion import LEAP, Motion
+from ..sources.motion import Motion
 from ..sources.rigid import heading
 from ..sources.topics import TF
 from . import messages
@@ -23,6 +23,7 @@ from .base import ERROR, OK, WARN, BaseNode, Health
 from .settings import MapperSettings
 
 PERIOD = 0.05  # s
+LEAP = 0.5  # m or rad; a base that TF puts this far from the tracked pose means that odometry has restarted
 PLANAR = [0, 1, 3]  # x, y and yaw of a pose that has z too
 
 

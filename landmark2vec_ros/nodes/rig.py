@@ -63,7 +63,7 @@ class Rig(ExitStack):
         for name in loopback.TO_UNSET:
             os.environ.pop(name, None)
         os.environ.update(loopback.variables())
-        domain = self._claim_domain()
+        self.domain = domain = self._claim_domain()
         self.environment = {**os.environ, "ROS_DOMAIN_ID": str(domain), "ROS_LOG_DIR": str(self._folder)}
         context = rclpy.Context()
         rclpy.init(args=[], context=context, domain_id=domain, signal_handler_options=SignalHandlerOptions.NO)
@@ -124,12 +124,12 @@ class Rig(ExitStack):
             for running in self._running:
                 if running.process.poll():
                     raise RigError(f"a node ended while waiting for {what}: {' '.join(running.log[-2000:].split())}")
-            self._executor.spin_once(timeout_sec=0.02)
+            self._executor.spin_once(timeout_sec=min(patience, 0.02))
 
     def idle(self, seconds: float) -> None:
         """Take in messages for a while."""
-        end = time.monotonic() + seconds
-        self.wait(lambda: time.monotonic() >= end, "time to pass", seconds + PATIENCE)
+        with suppress(RigTimeout):
+            self.wait(lambda: False, "time to pass", seconds)
 
     def _claim_domain(self) -> int:
         """A domain that no other rig has. The claim is a bound port, which ends with this process."""

@@ -1,7 +1,5 @@
 """A rig that also reads diagnostics and calls services."""
 
-import sys
-
 from diagnostic_msgs.msg import DiagnosticArray
 from std_srvs.srv import Trigger
 
@@ -32,9 +30,9 @@ class Probe(Rig):
         self.node.destroy_client(client)
         return future.result()
 
-    def command(self, *arguments):
-        """Run `landmark2vec` to its end, while the rig's timers go on."""
-        running = self.run([sys.executable, "-m", "landmark2vec_ros", *map(str, arguments)])
+    def finish(self, command):
+        """Run a command to its end, while the rig's timers go on."""
+        running = self.run(list(map(str, command)))
         self.wait(lambda: running.process.poll() is not None, "the command to end", 120)
         self.stop(running, None)
         return running

@@ -14,6 +14,7 @@ pytest.importorskip("rclpy")
 from nodes.probe import values
 from sensor_msgs.msg import PointCloud2
 
+from benchmarks.harness import COMMAND
 from benchmarks.replay import play, stamped
 from landmark2vec_ros import api
 from landmark2vec_ros.nodes.base import ERROR, OK
@@ -101,7 +102,7 @@ def test_training_reads_a_survey_being_written_and_a_second_collector_is_refused
         driver.send_scan(replace(survey[len(survey) - 1], stamp=t))
 
     rig.node.create_timer(0.1, stand_still)
-    training = rig.command("train", path, "-o", tmp_path / "map")
+    training = rig.finish([*COMMAND, "train", path, "-o", tmp_path / "map"])
     assert training.process.returncode == 0, training.log
     assert api.evaluate(tmp_path / "map", drive.site.landmarks).errors["rigid"].rms < 0.2
     assert rig.stop(collector) == 0
