@@ -1,0 +1,74 @@
+"""Expected errors, from how far the fit moves when it is given made-up noise."""
+
+from __future__ import annotations
+
+import itertools
+
+import numpy as np
+
+from ...arrays import Floats
+from .linearization import Linearization
+from .placement import best_and_rival, landmark_spheres
+from .problem import Problem
+from .state import State
+from .terms import all_terms
+
+DRAWS = 16  # at a time
+BATCHES = 3
+INEFFICIENCY = 1.25  # robust weights overstate what a reading says by this factor, for normal noise
+
+
+def sigmas(problem: Problem, state: State, *, framed: bool) -> tuple[Floats, Floats]:
+    """RMS errors of the landmarks (L,) and keyframes (K,). Unless `framed`, those after the best alignment."""
+    linear, rng = Linearization(problem, state, all_terms(problem, state), damped=False), np.random.default_rng(1)
+    errors = np.zeros((len(linear.free), DRAWS * BATCHES))
+    errors[linear.free] = INEFFICIENCY * np.hstack([linear.errors(DRAWS, rng) for _ in range(BATCHES)])
+    poses, marks, _ = state.split(errors)
+    dim, count = problem.dim, len(marks)
+    errors = np.concatenate([marks[:, :dim], poses[:, :dim]])
+    if not framed:
+        points = np.concatenate([state.marks[:, :dim], state.poses[:, :dim]])
+        errors = _aligned(errors, _gauge(problem, state, points), count)
+    variance = (errors**2).sum(axis=1).mean(axis=1)
+    return np.sqrt(variance[:count] + _ambiguity(problem, state)), np.sqrt(variance[count:])
+
+
+def _gauge(problem: Problem, state: State, points: Floats) -> Floats:
+    """(N, dim, G) the motions of all points together that change no prediction."""
+    points, driven = points - np.median(points, axis=0), problem.graph.driven.any()
+    motions = [np.broadcast_to(axis, points.shape) for axis in np.eye(problem.dim)]
+    upright = driven or np.isfinite(problem.graph.readings.bearing).any()
+    for i, j in itertools.combinations(range(2 if upright else problem.dim), 2):
+        motions.append(np.outer(points[:, i], np.eye(problem.dim)[j]) - np.outer(points[:, j], np.eye(problem.dim)[i]))
+    return np.stack(motions, axis=-1)
+
+
+def _aligned(errors: Floats, gauge: Floats, count: int) -> Floats:
+    """Errors (N, dim, draws) less the gauge motion that best explains those of the well-placed landmarks.
+
+    Those are the first `count` points. The path has a small say, which settles what one or two landmarks leave open.
+    """
+    say = np.where(np.arange(len(errors)) < count, 1.0, 0.01 / len(errors))
+    weight = say
+    for _ in range(4):
+        weighted = (gauge * weight[:, None, None]).reshape(-1, gauge.shape[-1]).T
+        motion = np.linalg.lstsq(
+            weighted @ gauge.reshape(weighted.T.shape), weighted @ errors.reshape(-1, errors.shape[-1]), rcond=None
+        )[0]
+        errors = errors - gauge @ motion
+        variance = (errors**2).mean(axis=(1, 2))
+        weight = say / np.maximum(variance / (4 * np.median(variance[:count]) + 1e-18), 1)
+    return errors
+
+
+def _ambiguity(problem: Problem, state: State) -> Floats:
+    """(L,) the variance that a landmark's mirror image adds, by the odds that it is the right one."""
+    seen, count = problem.graph.readings, len(state.marks)
+    blind = np.bincount(seen.landmark, np.isfinite(seen.bearing), count) == 0
+    landmarks, spheres, _ = landmark_spheres(problem, state, blind & problem.free_marks[:, 0])
+    variance = np.zeros(count)
+    if len(landmarks):
+        here = state.marks[landmarks, : problem.dim]
+        _, rival, margin = best_and_rival(spheres, here)
+        variance[landmarks] = ((rival - here) ** 2).sum(axis=1) * (1 - np.tanh(margin / 4)) / 2 * (margin > -1)
+    return variance
