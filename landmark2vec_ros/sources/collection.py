@@ -57,8 +57,7 @@ class Collection:
             except InputError as error:
                 if status is None:
                     raise
-                status.error = str(error)
-                status.dropped["messages that do not fit the settings"] += 1
+                status.refuse(error)
         events, self._events = self._events, []
         return events
 
@@ -130,7 +129,7 @@ class Collection:
         self._clock.follow(status, SOURCE, scan.stamp, received)
         if self._clock.jumped:
             self._restart()
-        status.readings += len(scan.ids)
+        status.readings, status.error = status.readings + len(scan.ids), ""
         self._events.append(scan)
 
     def _camera_info(self, source: Source, message: Any, received: float, topic: str) -> None:
@@ -146,7 +145,7 @@ class Collection:
         self._frames.add(message, static=True)
 
     def _tf(self, message: Any, received: float, topic: str) -> None:
-        self._frames.add(message)
+        self._frames.add(message, received=received)
         if not self.settings.odom_topic:
             self._moved(self._motion.from_frames(received), received)
         if self.settings.pose_frame:

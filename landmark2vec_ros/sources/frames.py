@@ -53,8 +53,8 @@ class FrameTree:
         self._routes: dict[tuple[str, str], _Route | None] = {}
         self.invalid = 0  # transforms skipped because they were not finite
 
-    def add(self, message: Any, *, static: bool = False) -> None:
-        """Take in a tf2_msgs/TFMessage."""
+    def add(self, message: Any, *, static: bool = False, received: float = 0.0) -> None:
+        """Take in a tf2_msgs/TFMessage. A transform whose stamp is zero gets the receive time."""
         for stamped in message.transforms:
             pose = from_message(stamped.transform.translation, stamped.transform.rotation)
             if pose is None:
@@ -67,7 +67,12 @@ class FrameTree:
                     del self._links[min(self._links, key=self._last_heard)]
                 link = self._links[child] = _Link(parent, static)
                 self._routes.clear()
-            link.add(seconds(stamped.header.stamp), pose)
+            link.add(seconds(stamped.header.stamp) or received, pose)
+
+    @property
+    def parents(self) -> dict[str, str]:
+        """Each frame's parent."""
+        return {child: link.parent for child, link in self._links.items()}
 
     def parent(self, frame: str) -> str | None:
         link = self._links.get(frame.lstrip("/"))

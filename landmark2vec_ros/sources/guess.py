@@ -17,20 +17,10 @@ from .units import in_another_unit, likely_unit
 
 # Names in lower case and without underscores, the likeliest first.
 IDS = (
-    *(
-        "bssid",
-        "macaddress",
-        "mac",
-        "macs",
-        "addressbeacon",
-        "address",
-        "anchorid",
-        "beaconid",
-        "markerid",
-        "markerids",
-    ),
-    *("fiducialid", "destinationid", "id", "ids", "classid", "uuid", "anchor", "landmark", "frameid"),
+    *("bssid", "macaddress", "mac", "macs", "addressbeacon", "address", "anchorid", "beaconid", "markerid"),
+    *("markerids", "fiducialid", "destinationid", "classid", "id", "ids", "uuid", "anchor", "landmark"),
 )
+ID_PREFIXES = ("family", "role")  # numbers start anew within each of these
 RANGES = ("range", "ranges", "dist", "distance", "distances", "distancem", "dis", "distest", "disarr")
 STRENGTHS = ("rssi", "rssis", "dbm", "signallevel", "strengths", "rss", "signalstrength")
 POSITIONS = ("position", "translation")
@@ -128,16 +118,14 @@ def _measure(fields: dict[str, Any], topic: str) -> tuple[str, str, str] | None:
 
 
 def _identity(fields: dict[str, Any], measure: str, topic: str) -> dict[str, str] | None:
-    path = _named(fields, IDS, measure)
-    if path and "[]" in path and _name(path) == "frameid":
-        path = None
-    if path:
-        return {"id": path}
+    if path := _named(fields, IDS, measure):
+        prefix = _named(fields, ID_PREFIXES, path)
+        return {"id": f"{{{prefix}}}:{{{path}}}" if prefix and fields[prefix] != "" else path}
     if measure.endswith("[]") and not field_names(fields[measure]):
         return {"id": "$index"}
     if "[]" in measure:
-        return {"id": path} if (path := _named(fields, IDS[:-1], "")) else None
-    return {"landmark": topic.strip("/")}
+        return {"id": path} if (path := _named(fields, IDS, "")) else None
+    return {"id": "header.frame_id"} if fields.get("header.frame_id") else {"landmark": topic.strip("/")}
 
 
 def _values(path: FieldPath, contents: Sequence[Any]) -> list[Any]:
@@ -149,7 +137,7 @@ def _values(path: FieldPath, contents: Sequence[Any]) -> list[Any]:
 
 
 def _unit(signal: str, path: FieldPath, contents: Sequence[Any]) -> dict[str, str]:
-    values = np.array([number(value) for value in _values(path, contents)])
+    values = np.array([number(value) for value in _values(path, contents) if isinstance(value, int | float | str)])
     suspect = in_another_unit(signal, values)
     if 2 * suspect.sum() > np.count_nonzero(np.nan_to_num(values)):
         return {"unit": likely_unit(signal, float(values[suspect].max()))}

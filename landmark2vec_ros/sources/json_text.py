@@ -11,6 +11,7 @@ from ..errors import InputError
 from ..limits import MAX_JSON_BYTES, MAX_JSON_DEPTH
 
 _STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?', re.DOTALL)
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _BRACKET = re.compile(r"[\[\]{}]")
 
 
@@ -20,16 +21,20 @@ def parse(text: str) -> Any:
         raise InputError(
             f"its JSON has {len(text)} characters and the limit is {MAX_JSON_BYTES}; send smaller messages"
         )
-    if _may_be_too_deep(text) and _depth(text) > MAX_JSON_DEPTH:
-        raise InputError(f"its JSON is nested deeper than the limit of {MAX_JSON_DEPTH}; flatten it")
     try:
-        return json.loads(text)
+        if not (_may_be_too_deep(text) and _depth(text) > MAX_JSON_DEPTH):
+            return json.loads(text)
     except ValueError as error:
         raise InputError(f"its text is not JSON ({error}); check the setting json") from None
+    except RecursionError:
+        pass
+    raise InputError(f"its JSON is nested deeper than the limit of {MAX_JSON_DEPTH}; flatten it")
 
 
 def _may_be_too_deep(text: str) -> bool:
-    return text.count("{") + text.count("[") > MAX_JSON_DEPTH
+    """A quick test that a flat list of objects, however long, does not meet."""
+    brackets = text.encode(errors="replace").translate(None, _NOT_BRACKETS)
+    return len(brackets.replace(b"{}", b"").replace(b"[]", b"")) > MAX_JSON_DEPTH - 2
 
 
 def _depth(text: str) -> int:

@@ -12,6 +12,7 @@ from ..errors import InputError, require
 from ..progress import Progress, silent
 from ..sources import cloud, simulated
 from ..sources.collection import Collection
+from ..sources.frames import FrameTree
 from ..sources.json_text import parse
 from ..sources.settings import CollectorSettings
 from ..sources.topics import Wanted, in_any_namespace, matching
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from .bag_reader import Bag
 
 ODOMETRY_TYPE = "nav_msgs/msg/Odometry"
+TF_SAMPLE = 2000  # messages in which every frame has shown itself
 REPORT_EVERY = 2000  # messages
 
 
@@ -73,24 +75,30 @@ def collection_for(bag: Bag, parameters: Mapping[str, Any]) -> Collection:
     )
 
 
+def first_frames(bag: Bag) -> FrameTree:
+    """How the frames hang together at the start of a bag."""
+    frames = FrameTree()
+    for topic in bag.topics:
+        if topic.rpartition("/")[2] in ("tf", "tf_static"):
+            for _, message, _ in islice(bag.messages([topic]), TF_SAMPLE):
+                frames.add(message)
+    return frames
+
+
 def odometry_parameters(bag: Bag) -> dict[str, str]:
-    """Where a bag's motion is: in TF as far as that has a frame called odom, else on its busiest odometry topic."""
-    parents = {
-        stamped.child_frame_id.lstrip("/"): stamped.header.frame_id.lstrip("/")
-        for topic in ("tf_static", "tf")
-        for _, message, _ in islice(bag.messages([name for name in bag.topics if name.split("/")[-1] == topic]), 2000)
-        for stamped in getattr(message, "transforms", ())
-    }
-    base = min((frame for frame in {*parents, *parents.values()} if frame.endswith("base_link")), key=len, default="")
+    """Where a bag's motion is: in TF if that has a frame called odom, else on its busiest odometry topic."""
+    parents = first_frames(bag).parents
+    bases = [frame for frame in (*parents, *parents.values()) if frame.endswith("base_link")]
     for child, parent in sorted(parents.items()):
         if parent.rpartition("/")[2].startswith("odom"):
-            return {"odom_frame_id": parent, "base_frame_id": base or child}
+            return {"odom_frame_id": parent, "base_frame_id": min(bases, key=len, default=child)}
     topics = [name for name, topic in bag.topics.items() if topic.type == ODOMETRY_TYPE and topic.count]
     if not topics:
         return {}
     topic = max(topics, key=lambda name: ("odom" in name, bag.topics[name].count))
     child = next((message.child_frame_id for _, message, _ in bag.messages([topic])), "")
-    return {"odom_topic": topic, "base_frame_id": base or (child in parents.values() and child) or "base_link"}
+    base = min(bases, key=len, default=child if child in parents.values() else "")
+    return {"odom_topic": topic} | ({"base_frame_id": base} if base else {})
 
 
 def collect(bag: Bag, collection: Collection, progress: Progress = silent) -> Survey:
@@ -119,10 +127,10 @@ def collect(bag: Bag, collection: Collection, progress: Progress = silent) -> Su
     progress("reading the bag", 1.0)
     dropped = sum((status.dropped for status in collection.statuses), Counter(bag.losses))
     for status in collection.statuses:
-        if status.error and not status.readings:
-            raise InputError(status.error)
-        if status.error:
-            dropped[f"source with a problem: {status.error}"] += 1
+        if status.unusable:
+            raise InputError(status.refusal)
+        if status.refused:
+            dropped[f"refused messages, the last because {status.refusal}"] += status.refused
     survey = builder.build(dropped)
     if not len(survey.value):
         causes = "; ".join(f"{count} {reason}" for reason, count in dropped.items()) or "its lists are empty"

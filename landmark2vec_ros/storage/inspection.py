@@ -1,0 +1,135 @@
+"""What a recording holds, and whether a map can be made from it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..arrays import Floats
+from ..errors import DegenerateError, InputError
+from ..landmark_map import Quality
+from ..mapping.notes import some
+from ..mapping.screening.screen import screen
+from ..settings import TrainSettings
+from ..signals import SIGNALS
+from ..sources import cloud
+from ..survey import Survey
+from .bag_config import Suggestion, suggest_config
+from .bag_survey import collect, collection_for, open_bag
+
+if TYPE_CHECKING:
+    from .bag_reader import Bag
+
+FEWEST_LANDMARKS = 3
+FEWEST_READINGS = 5  # of a landmark that counts toward those
+GAP, GAP_PERIODS = 2.0, 10  # a gap is longer than this many seconds, and than this many usual periods
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """Findings in words, printed by `str`. With a config they become its comments, so the whole is a config."""
+
+    lines: list[str]
+    enough: bool  # to map from
+    config: str = ""  # a parameter file for the collector and for --config
+    messages: dict[str, int] = field(default_factory=dict)  # of a bag, by topic
+
+    def __str__(self) -> str:
+        # Topics and ids are other people's text, which must not end a comment or steer a terminal.
+        lines = ["".join(char if char.isprintable() else ascii(char)[1:-1] for char in line) for line in self.lines]
+        if not self.config:
+            return "\n".join(lines)
+        return "\n".join([*(f"# {line}".rstrip() for line in lines), "", self.config.rstrip()])
+
+
+def describe_survey(survey: Survey) -> Inspection:
+    """The readings, landmarks, motion and gaps of a survey, with a verdict."""
+    heard = np.bincount(survey.landmark, minlength=len(survey.ids))
+    drives = np.unique(survey.drive).tolist()
+    lines = [f"Readings:  {len(survey.value):,} of {survey.signal} in {len(survey):,} scans and {len(drives)} drive(s)"]
+    if len(survey.value):
+        busiest = [
+            f"{survey.ids[row]} ({heard[row]})" for row in np.argsort(-heard, kind="stable")[: (heard > 0).sum()]
+        ]
+        bearings = np.isfinite(survey.bearing).mean()
+        lines += [
+            f"Values:    {survey.value.min():.4g} to {survey.value.max():.4g} {SIGNALS[survey.signal].unit}"
+            + (f", {bearings:.0%} with a bearing" if bearings else ""),
+            f"Landmarks: {len(busiest):,}, typically {np.median(survey.sizes):.0f} in a scan: {some(busiest)}",
+            f"Scans:     {_pace([survey.scan_t[survey.drive == drive] for drive in drives])}",
+        ]
+    tracks = list(survey.odometry.values())
+    length = sum(np.hypot(*np.diff(track.pose[:, :2], axis=0).T).sum() for track in tracks)
+    lines.append(f"Odometry:  {length:.1f} m, {_pace([track.t for track in tracks])}" if tracks else "Odometry:  none")
+    if known := int(survey.has_position.sum()):
+        lines.append(f"Known:     the poses of {known:,} scans, in {survey.known_frame or 'map'}")
+    lines += [f"Left out:  {count:,} {reason}" for reason, count in survey.dropped.items()]
+    enough, verdict = _verdict(survey, int((heard >= FEWEST_READINGS).sum()))
+    return Inspection([*lines, *verdict], enough)
+
+
+def inspect_bag(path: Path | str, msg_paths: Sequence[Path | str] = ()) -> Inspection:
+    """A bag's topics, a config for its landmark topics, and what that config gives."""
+    with open_bag(path, msg_paths) as bag:
+        suggestion = suggest_config(bag)
+        lines = [*_topic_table(bag), "", *suggestion.remarks]
+        found = _try(bag, suggestion)
+        messages = {name: topic.count for name, topic in bag.topics.items()}
+        return Inspection([*lines, *found.lines], found.enough, suggestion.text, messages)
+
+
+def _try(bag: Bag, suggestion: Suggestion) -> Inspection:
+    """Describe what the suggested config reads, or why it reads nothing."""
+    try:
+        if suggestion.parameters is not None:
+            return describe_survey(collect(bag, collection_for(bag, suggestion.parameters)))
+        cause = f"no topic has familiar fields, and none is {cloud.TOPIC}; docs/sensors.md shows how to write a config"
+    except InputError as error:
+        cause = str(error)
+    losses = [f"Left out:  {count:,} {reason}" for reason, count in bag.losses.items()]
+    return Inspection([*losses, f"Not enough to map from: {cause if bag.count else 'it holds no messages'}."], False)
+
+
+def _topic_table(bag: Bag) -> list[str]:
+    duration = bag.end - bag.start if bag.count else 0.0
+    name_width = max(map(len, bag.topics), default=0)
+    type_width = max((len(topic.type) for topic in bag.topics.values()), default=0)
+    return [f"{bag.path}: {bag.count:,} messages in {duration:.1f} s"] + [
+        f"  {name:{name_width}}  {topic.type:{type_width}}  {topic.count:9,}"
+        + (f"  {(topic.count - 1) / duration:8.1f} Hz" if topic.count > 1 and duration > 1e-3 else "")
+        for name, topic in sorted(bag.topics.items())
+    ]
+
+
+def _pace(drives: list[Floats]) -> str:
+    """The duration, rate and gaps of each drive's times, taken together."""
+    times = [np.sort(t[np.isfinite(t)]) for t in drives]
+    steps = np.concatenate([np.diff(t) for t in times])
+    if not steps.any():
+        return "no span of time"
+    text = f"{steps.sum():.1f} s at {len(steps) / steps.sum():.3g} Hz"
+    gaps = steps > max(GAP, GAP_PERIODS * float(np.median(steps)))
+    if not gaps.any():
+        return f"{text}, no gaps"
+    when = np.concatenate([t[:-1] - t[:1] for t in times])[steps.argmax()]
+    return f"{text}, {gaps.sum()} gap(s); the longest lasts {steps.max():.1f} s, from {when:.1f} s into its drive"
+
+
+def _verdict(survey: Survey, lasting: int) -> tuple[bool, list[str]]:
+    """Whether training would accept the survey, by the same screening, and what the map could claim."""
+    if lasting < FEWEST_LANDMARKS:
+        cause = f"{lasting} landmark(s) were read {FEWEST_READINGS} times or more, and a map needs {FEWEST_LANDMARKS}"
+        return False, [f"Not enough to map from: {cause}; record a longer drive through the whole site."]
+    quality = Quality()
+    try:
+        screened = screen(survey, None, TrainSettings(), quality)
+    except (DegenerateError, InputError) as error:
+        return False, [f"Not enough to map from: {error}."]
+    metric = SIGNALS[survey.signal].metric or survey.odometry or survey.has_position.any()
+    scale = "in metres" if metric else "up to scale; odometry or three known points would give metres"
+    doubt = ["The readings alone change little with place, so the map may be poor."] * screened.placeless
+    return True, [f"Enough to map {len(screened.survey.ids):,} landmarks from, {scale}.", *doubt, *quality.warnings]
