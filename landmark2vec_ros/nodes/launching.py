@@ -8,7 +8,14 @@ from typing import Any
 
 import yaml
 from ament_index_python.packages import get_package_share_directory
-from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, RegisterEventHandler, Shutdown
+from launch.actions import (
+    DeclareLaunchArgument,
+    ExecuteProcess,
+    OpaqueFunction,
+    RegisterEventHandler,
+    Shutdown,
+    TimerAction,
+)
 from launch.event_handlers import OnProcessIO
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
@@ -19,7 +26,7 @@ from ..storage.config_file import read_parameters
 from .base import READY
 
 PACKAGE = "landmark2vec_ros"
-DISCOVERY_TIME = 2  # s from the player's advertising its topics to its first message
+GRACE = 2.0  # s for the nodes to find the player's topics before a bag, and to empty their queues after it
 ARGUMENTS = {
     "config": "parameter file of the nodes",
     "survey": "database to append the readings to (default: the config's)",
@@ -28,9 +35,9 @@ ARGUMENTS = {
     "rviz": "whether to start RViz",
     "namespace": "namespace of the nodes and their topics",
     "domain_id": "ROS_DOMAIN_ID of the demo, which also stays on 127.0.0.1 so that it cannot reach a real robot",
-    "use_sim_time": "whether to take the time from /clock",
+    "use_sim_time": "whether to take the time from /clock (default: the config's)",
 }
-COMMON = {"bag": "", "rviz": "false", "namespace": "", "use_sim_time": "false"}
+COMMON = {"bag": "", "rviz": "false", "namespace": "", "use_sim_time": ""}
 
 Arguments = Mapping[str, str]
 
@@ -55,35 +62,42 @@ def system(arguments: Arguments, *names: str) -> list[Any]:
     """The named nodes, RViz if asked for, and the bag's player once they all listen."""
     if not Path(arguments["config"]).is_file():
         raise FileNotFoundError(f"config {arguments['config']} is not a file; give the path of a parameter file")
+    if arguments["bag"] and not Path(arguments["bag"]).exists():
+        raise FileNotFoundError(f"bag {arguments['bag']} does not exist; give the path of a recording")
     nodes = [_node(name, arguments) for name in names]
-    player = [_player(arguments["bag"], nodes)] if arguments["bag"] else []
+    player = [_player(arguments, nodes)] if arguments["bag"] else []
     return [*player, *nodes, *([_rviz(arguments)] if _is_true(arguments["rviz"]) else [])]
 
 
 def _node(name: str, arguments: Arguments) -> Node:
-    """A node whose exit ends the launch. The arguments that were given override its parameters in the config."""
+    """A node, whose parameters in the config are overridden by the arguments that were given."""
     own = {"collector": "survey", "mapper": "landmark_map"}.get(name, "")
     overrides = {own: ParameterValue(arguments[own], value_type=str)} if arguments.get(own) else {}
     return Node(
         package=PACKAGE,
         executable=f"{name}_node",
         name=name,
-        namespace=arguments["namespace"] or None,
+        namespace=arguments["namespace"],
         parameters=[arguments["config"], overrides | _clock(arguments)],
         output="screen",
-        on_exit=Shutdown(),
     )
 
 
-def _player(bag: str, nodes: list[Node]) -> RegisterEventHandler:
+def _player(arguments: Arguments, nodes: list[Node]) -> RegisterEventHandler:
+    """Plays the bag once every node has logged that it is ready. Its end ends the launch, unless RViz is open."""
     waiting = set(nodes)
+    player = ExecuteProcess(
+        cmd=["ros2", "bag", "play", arguments["bag"], "--clock", "100", "--delay", str(GRACE)],
+        name="player",
+        output="screen",
+        on_exit=[] if _is_true(arguments["rviz"]) else [TimerAction(period=GRACE, actions=[Shutdown()])],
+    )
 
     def play_when_ready(event: Any) -> ExecuteProcess | None:
         if event.action not in waiting or f"]: {READY}".encode() not in event.text:
             return None
         waiting.remove(event.action)
-        command = ["ros2", "bag", "play", bag, "--clock", "100", "--delay", str(DISCOVERY_TIME)]
-        return None if waiting else ExecuteProcess(cmd=command, name="player", output="screen")
+        return None if waiting else player
 
     return RegisterEventHandler(OnProcessIO(on_stdout=play_when_ready, on_stderr=play_when_ready))
 
@@ -99,14 +113,15 @@ def _rviz(arguments: Arguments) -> Node:
     return Node(
         package="rviz2",
         executable="rviz2",
-        namespace=arguments["namespace"] or None,
+        namespace=arguments["namespace"],
         arguments=["--display-config", shipped("landmarks.rviz"), "--fixed-frame", frame],
         parameters=[_clock(arguments)],
     )
 
 
 def _clock(arguments: Arguments) -> dict[str, Any]:
-    return {"use_sim_time": bool(arguments["bag"]) or _is_true(arguments["use_sim_time"])}
+    simulated = "true" if arguments["bag"] else arguments["use_sim_time"]
+    return {"use_sim_time": _is_true(simulated)} if simulated else {}
 
 
 def _is_true(argument: str) -> bool:

@@ -15,6 +15,9 @@ from benchmarks.harness import ROOT
 from landmark2vec_ros import api, read_survey
 
 PACKAGE = "landmark2vec_ros"
+needs_rosbag2 = pytest.mark.skipif(
+    "rosbag2_transport" not in get_packages_with_prefixes(), reason="rosbag2 is not installed"
+)
 
 
 @pytest.fixture
@@ -45,6 +48,8 @@ def launch_test(rig, tmp_path):
 def config(tmp_path):
     """The demo's parameters, for the site of `range_map`."""
     text = (ROOT / "config" / "demo.yaml").read_text().replace("signal: rss", "signal: range")
+    text = text.replace("    sources:", f"    survey: {tmp_path / 'configured.db'}\n    sources:")
+    text = "/**:\n  ros__parameters:\n    use_sim_time: false\n" + text  # arguments must win over both
     (tmp_path / "config.yaml").write_text(
         text.replace("    seed: 0", "    landmarks: 8\n    extent: 15.0\n    seed: 0")
     )
@@ -56,11 +61,21 @@ def test_collect_records_a_survey_in_a_namespace(launch_test, config, tmp_path):
     assert len(read_survey(tmp_path / "007")) >= 5
 
 
-def test_localize_plays_a_bag_whole_once_the_nodes_listen(launch_test, config, range_map, ranging, tmp_path):
-    if "rosbag2_transport" not in get_packages_with_prefixes():
-        pytest.skip("rosbag2 is not installed")
-    api.simulate(replace(ranging, scans=25), tmp_path / "bag")
+@needs_rosbag2
+def test_localize_plays_a_bag_once_the_nodes_listen(launch_test, config, range_map, ranging, tmp_path):
+    api.simulate(ranging, tmp_path / "bag")
     launch_test("localize", config=config, landmark_map=range_map, bag=tmp_path / "bag")
+
+
+@needs_rosbag2
+@pytest.mark.usefixtures("launch_test")
+def test_ros2_launch_collects_a_whole_bag_and_ends(rig, config, ranging, tmp_path):
+    played = api.simulate(replace(ranging, scans=20), tmp_path / "bag").survey
+    arguments = [f"config:={config}", f"survey:={tmp_path / 's.db'}", f"bag:={tmp_path / 'bag'}"]
+    rig.finish(["ros2", "launch", PACKAGE, "collect.launch.py", *arguments])
+    recorded = read_survey(tmp_path / "s.db")
+    assert recorded.value.tolist() == played.value.tolist()
+    assert len(recorded.odometry[0].t) == 20
 
 
 def test_demo_tracks_the_simulated_robot_on_a_domain_of_its_own(launch_test, config, range_map):

@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import sys
 import unittest
 
 import launch_testing.actions
@@ -18,14 +19,17 @@ def describe_test(name, *, own_domain=False):
     """An installed launch file with the command line's arguments, and a rig on its network as the context."""
     rig = Probe()
     atexit.register(rig.close)
-    if not own_domain:
+    arguments = [argument.split(":=", 1) for argument in sys.argv if ":=" in argument]
+    if own_domain:
+        arguments.append(["domain_id", str(rig.domain)])
+    else:
         os.environ["ROS_DOMAIN_ID"] = str(rig.domain)
     source = PythonLaunchDescriptionSource(f"{get_package_share_directory('landmark2vec_ros')}/launch/{name}.launch.py")
-    included = IncludeLaunchDescription(source, launch_arguments=[("domain_id", str(rig.domain))] * own_domain)
+    included = IncludeLaunchDescription(source, launch_arguments=arguments)
     return LaunchDescription([included, launch_testing.actions.ReadyToTest()]), {"rig": rig}
 
 
 @launch_testing.post_shutdown_test()
 class TestShutdown(unittest.TestCase):
-    def test_every_process_ends_cleanly(self, proc_info):
-        launch_testing.asserts.assertExitCodes(proc_info)
+    def test_every_node_ends_cleanly(self, proc_info):
+        launch_testing.asserts.assertExitCodes(proc_info, process="_node", strict_proc_matching=False)

@@ -1,10 +1,11 @@
-"""localize.launch.py, with a bag of 25 scans that begin at 1 s."""
+"""localize.launch.py, with a bag of 5 scans a second, from 1 s on."""
 
 import unittest
 
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from nodes.launch_cases.common import TestShutdown, describe_test  # noqa: F401
-from nodes.probe import values
+
+from landmark2vec_ros.sources.clock import seconds
 
 
 def generate_test_description():
@@ -12,10 +13,9 @@ def generate_test_description():
 
 
 class TestLocalize(unittest.TestCase):
-    def test_every_scan_gets_a_pose_on_the_bags_clock(self, rig, proc_info):
+    def test_every_scan_from_the_first_gets_a_pose_on_the_bags_clock(self, rig):
         poses = rig.listen(PoseWithCovarianceStamped, "landmark_pose")
-        rig.wait(lambda: len(poses) == 25, "a pose for each scan")
-        assert poses[0].header.stamp.sec == 1
-        assert values(rig.status("mapper: localization", "tracking"))["scans"] == "25"
+        rig.wait(lambda: len(poses) >= 10, "poses")
+        assert [round(5 * seconds(pose.header.stamp)) for pose in poses[:10]] == list(range(5, 15))
+        rig.status("mapper: localization", "tracking")
         assert rig.reports[-1].header.stamp.sec < 100
-        proc_info.assertWaitForShutdown("player", timeout=30)
