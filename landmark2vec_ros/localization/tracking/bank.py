@@ -12,8 +12,9 @@ from ...geometry import wrap
 # The state: the pose, then terms that wander about zero with a variance of one.
 X, Y, Z, YAW = range(4)
 SCALE, SLIP, TURN_SCALE, DRIFT, DRIFT_RATE = range(4, 9)  # the bias of odometry that the map's model leaves
-GAIN = 9  # of the receiver, which every reading shares
-POSE, CORE = 4, 10  # sizes; after the core come the lasting residuals of the landmarks heard lately
+LAG = 9  # of odometry's stamps behind the readings'
+GAIN = 10  # of the receiver, which every reading shares
+POSE, CORE = 4, 11  # sizes; after the core come the lasting residuals of the landmarks heard lately
 
 MAX_HYPOTHESES = 128
 HOPELESS = 16.0  # natural logarithm of the odds against a hypothesis that is dropped

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,15 @@ from ...geometry import wrap
 CAPACITY = 16_384  # samples
 LEG_LENGTH = 0.5  # m; motion is cut into legs about this long, so that each is nearly straight
 LEG_TURN = 0.3  # rad
+VELOCITY_SPAN = 0.15  # s
+
+
+class Leg(NamedTuple):
+    """A short stretch of odometry."""
+
+    step: Pose  # forward, left and turn
+    seconds: float
+    speedup: Pose  # how much the rates of those three grew, per second
 
 
 def step_between(first: Pose, second: Pose) -> Pose:
@@ -54,12 +64,19 @@ class OdometryLog:
         steps = {then: step_between(here, self.at(then)) for then in set(times.tolist())}
         return np.array([steps[then] for then in times.tolist()])
 
-    def legs(self, start: float, end: float) -> Iterator[tuple[Pose, float]]:
-        """The motion from one time to a later one, as steps (forward, left, turn) with their seconds."""
+    def legs(self, start: float, end: float) -> Iterator[Leg]:
+        """The motion from one time to a later one."""
         origin = self.at(start)
         for index in range(bisect_right(self.times, start), bisect_left(self.times, end)):
-            step = step_between(origin, self._poses[index])
-            if math.hypot(step[0], step[1]) > LEG_LENGTH or abs(step[2]) > LEG_TURN:
-                yield step, self.times[index] - start
+            forward, left, turn = step_between(origin, self._poses[index])
+            if math.hypot(forward, left) > LEG_LENGTH or abs(turn) > LEG_TURN:
+                yield self._leg(start, self.times[index])
                 origin, start = self._poses[index], self.times[index]
-        yield step_between(origin, self.at(end)), end - start
+        yield self._leg(start, end)
+
+    def _leg(self, start: float, end: float) -> Leg:
+        first, last = self.at(start), self.at(end)
+        before = step_between(self.at(start - VELOCITY_SPAN), first)
+        after = step_between(self.at(end - VELOCITY_SPAN), last)
+        forward, left, turn = ((new - old) / VELOCITY_SPAN for old, new in zip(before, after, strict=True))
+        return Leg(step_between(first, last), end - start, (forward, left, turn))

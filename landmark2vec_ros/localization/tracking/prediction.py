@@ -6,10 +6,10 @@ import math
 
 import numpy as np
 
-from ...bridge import Pose
 from ...signals import MotionModel
 from ...signals.motion import LONGEST_STEP
-from .bank import CORE, DRIFT, DRIFT_RATE, POSE, SCALE, SLIP, TURN_SCALE, YAW, Bank, X, Y, Z
+from .bank import CORE, DRIFT, DRIFT_RATE, LAG, POSE, SCALE, SLIP, TURN_SCALE, YAW, Bank, X, Y, Z
+from .odometry_log import Leg
 
 # One standard deviation of the bias that odometry may have beyond the map's model: another floor, load or robot.
 SCALE_BIAS = 0.02
@@ -17,15 +17,17 @@ SLIP_BIAS = 0.02  # rad between the heading and the direction of travel
 TURN_BIAS = 0.03
 DRIFT_BIAS = 0.003  # rad per m
 DRIFT_RATE_BIAS = 0.001  # rad per s
+LAG_BIAS = 0.08  # s
 BIAS_LENGTH = 300.0  # m driven before the bias has changed
 TURN_LENGTH = 0.5  # m of driving that renew a residual as much as a turn of 1 rad does
 CREEP = 0.005  # m or rad per s; odometry that shows less is at rest, and cannot drift by more than it shows
 CLIMB_NOISE = 0.15  # m per √m and per √s, where the robot moves in three dimensions, since odometry is planar
 
 
-def predict(bank: Bank, step: Pose, seconds: float, motion: MotionModel, memory: float, dim: int) -> None:
+def predict(bank: Bank, leg: Leg, motion: MotionModel, memory: float, dim: int) -> None:
     """Advance each hypothesis by a measured step. Lasting residuals fade over `memory` metres."""
     count, size = bank.mean.shape
+    step, seconds, speedup = leg
     seconds, length = min(seconds, LONGEST_STEP), math.hypot(step[0], step[1])
     moving = min(seconds, (length + abs(step[2])) / CREEP)
     measured, duration = np.array(step), np.array(moving)
@@ -45,6 +47,8 @@ def predict(bank: Bank, step: Pose, seconds: float, motion: MotionModel, memory:
     transition[:, :2, SCALE], transition[:, :2, SLIP] = SCALE_BIAS * _columns(stride), SLIP_BIAS * sideways
     transition[:, YAW, TURN_SCALE] = TURN_BIAS * turn
     transition[:, YAW, DRIFT], transition[:, YAW, DRIFT_RATE] = DRIFT_BIAS * length, DRIFT_RATE_BIAS * moving
+    transition[:, :2, LAG] = _columns(LAG_BIAS * heading * (speedup[0] + 1j * speedup[1] * bank.hand))
+    transition[:, YAW, LAG] = LAG_BIAS * speedup[2] * bank.hand
     bank.mean = (transition @ bank.mean[:, :, None])[:, :, 0]
     bank.mean[:, :2] += _columns(stride)
     bank.mean[:, YAW] += turn * bank.hand

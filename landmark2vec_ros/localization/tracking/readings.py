@@ -22,7 +22,8 @@ MAX_READINGS = 32  # of a scan; the rest add little, and the cost grows with the
 UNLEARNED_SHARE = 0.3  # of a residual's variance that lasts, where the map has not measured it
 UNLEARNED_MEMORY = 2.0  # m
 SHARES = (0.02, 0.95)
-GAIN_SPREAD = 0.7  # how far another receiver's gain may be off, in units of a reading's noise
+GAIN_SPREAD = 0.7  # how far another receiver's gain may be off, in units of a nearby reading's noise
+NEARBY = 3.0  # m
 INFORMATION = (TAIL + 1) / (TAIL + 3)  # in a Student-t reading, beside a Gaussian one of the same scale
 CURVATURE = 3.0  # linearization errors repeat from scan to scan, so they count for more than noise
 LARGEST = 1e6  # drivers put the largest number that they can for no reading
@@ -63,6 +64,7 @@ class Sensing:
         learned = model.correlation_length > 0
         self.memory = model.correlation_length if learned else UNLEARNED_MEMORY
         self._share = float(np.clip(model.correlated_share, *SHARES)) if learned else UNLEARNED_SHARE
+        self._gain_spread = GAIN_SPREAD * float(model.spread(np.array(NEARBY)))
         self._ids_of_device = np.bincount(landmark_map.device)[landmark_map.device]
 
     def read(self, scan: Scan, log: OdometryLog, t: float, near: Floats | None) -> Readings | None:
@@ -131,7 +133,7 @@ class Sensing:
         jacobian[:, :, :dim] = gradient
         jacobian[:, :, YAW] = gradient[..., 1] * arm.real - gradient[..., 0] * arm.imag
         jacobian[:, count:, YAW] -= 1.0
-        jacobian[:, :count, GAIN] = GAIN_SPREAD * model.noise
+        jacobian[:, :count, GAIN] = self._gain_spread
         jacobian[:, np.arange(len(terms)), terms] = np.sqrt(self._share * variance + misplaced)
         mean -= (jacobian[:, :, GAIN:] @ bank.mean[:, GAIN:, None])[:, :, 0]
         fresh = (1 - self._share) * variance

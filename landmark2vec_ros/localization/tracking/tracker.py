@@ -29,6 +29,7 @@ VAGUE_YAW = 0.8  # rad, the most that one Gaussian can stand for
 SLIP_HANDICAP = 6.0  # natural logarithms of the odds against each rival: near the pose, and anywhere
 SEED_HANDICAP = 6.0
 FLOOR = 1.0
+MOUNT_ERROR = 0.02  # m; no sensor's place on the robot is known better, and no reading shows that error
 
 
 class Tracker:
@@ -102,8 +103,8 @@ class Tracker:
         if t <= self._t:
             return
         if self._bank is not None:
-            for step, seconds in self._log.legs(self._t, t):
-                predict(self._bank, step, seconds, self._map.motion, self._sensing.memory, self._map.dim)
+            for leg in self._log.legs(self._t, t):
+                predict(self._bank, leg, self._map.motion, self._sensing.memory, self._map.dim)
             if self._bank.covariance[0, X, X] + self._bank.covariance[0, Y, Y] > WIDEST_VARIANCE:
                 self.reset()
         self._t = t
@@ -160,7 +161,7 @@ class Tracker:
         spread, own = covariance[X, X] + covariance[Y, Y], bank.covariance[0, X, X] + bank.covariance[0, Y, Y]
         settled = spread < 4 * own + self._map_variance and covariance[YAW, YAW] < KNOWN_YAW**2
         self._tracking = settled and self._watch.confirmed
-        doubt = self._map_variance
+        doubt = self._map_variance + MOUNT_ERROR**2
         if self._watch.lost:  # it could be anywhere on the site
             doubt += ((self._map.positions[:, :2] - pose[:2]) ** 2).sum(axis=1).mean()
         for axis in range(self._map.dim):
