@@ -64,7 +64,7 @@ class Values:
             values = np.where(raw == 0, 0.0, UNITS[self.unit].scale * raw + UNITS[self.unit].offset)
         suspect = in_another_unit(signal.name, values)
         heard = signal.is_reading(values) & ~suspect
-        count = np.count_nonzero(heard)
+        count = int(np.count_nonzero(heard))
         if np.count_nonzero(suspect) > count and (example := _usual(raw[suspect], count)):
             advice = unit_advice(signal.name, example).replace("set unit:", "add --unit")
             raise InputError(f"{self.path}: {advice}" + ", or correct --signal" * (signal.name == "rss"))
@@ -94,7 +94,7 @@ def foreign_columns(values: Values, sample: Floats) -> Bools:
         return np.zeros(sample.shape[1], dtype=bool)
     measured = np.isfinite(sample) & ~np.isin(sample, CODES)
     plausible = measured & SIGNALS["rss"].is_reading(sample) & (sample < -10)
-    foreign = 2 * plausible.sum(axis=0) < measured.sum(axis=0)
+    foreign = (measured & ~plausible).sum(axis=0) > np.maximum(plausible.sum(axis=0) / 4, len(sample) / 10)
     return foreign & (plausible[:, ~foreign].sum() > measured[:, foreign].sum() / 10)
 
 

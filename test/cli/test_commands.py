@@ -81,7 +81,7 @@ def test_anchors_alone_make_a_map_with_a_row_of_fixes_for_each_scan(run):
 
 def test_a_bag_a_database_and_a_table_of_one_drive_give_the_same_fixes(run):
     run(f"simulate -o bag {SITE} --drive 1")
-    assert "ros__parameters" in run("inspect bag")
+    assert "/readings" in run("inspect bag")
     survey = l2v.read_survey("b.csv", signal="range")
     writer = SurveyWriter(Path("b.db"), "range")
     for scan in survey:

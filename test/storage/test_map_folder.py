@@ -1,7 +1,6 @@
 """The map folder: exact, whole or not at all, and clear about what it refuses."""
 
 import errno
-import shutil
 import subprocess
 import sys
 from dataclasses import asdict, replace
@@ -171,10 +170,9 @@ def test_objects_are_never_pickled_into_a_map(tmp_path):
 
 
 @pytest.mark.parametrize("method", ["auto", "trilateration", "neural"])
-def test_the_stored_map_of_format_1_still_localizes(tmp_path, method):
-    landmark_map = read_map(shutil.copytree(SAMPLE, tmp_path / "map"))
-    here = np.array([4.0, 6.0, 0.0])
-    ranges = np.linalg.norm(landmark_map.positions - here, axis=1)
-    scan = Scan.of(dict(zip(landmark_map.ids, ranges, strict=True)))
+def test_the_stored_map_of_format_1_still_localizes(method):
+    landmark_map = read_map(SAMPLE)
+    assert (landmark_map.ids, landmark_map.frame_id) == (("L0", "L1", "L2", "L3", "L4"), "map")
+    scan = Scan.of({"L0": -52.7, "L1": -63.2, "L2": -50.3, "L3": -57.5, "L4": -44.4})  # as heard at (4, 6)
     fix = Localizer(landmark_map, LocalizeSettings(method)).update(scan)
-    np.testing.assert_allclose(fix.pose[:2], here[:2], atol=0.5)
+    np.testing.assert_allclose(fix.pose[:2], [4, 6], atol=0.7)

@@ -123,6 +123,18 @@ def test_coordinates_and_other_metadata_are_never_landmarks(read):
     np.testing.assert_array_equal(known, [[-45.5, -30, -3.5, np.nan]])
 
 
+def test_landmarks_with_names_like_metadata_are_kept(read):
+    assert read("t,A,B,C,D,E,x,y\n1,1,2,3,4,5,6,7\n", signal="range").ids == tuple("ABCDE")
+    assert read("AP (hall),AP (lab)\n-50,-60\n").ids == ("AP (hall)", "AP (lab)")
+    assert read("a,b\n" + "-50,100\n" * 20 + "-50,-5\n").ids == ("a", "b")
+
+
+def test_the_value_is_the_column_named_for_the_signal(read):
+    text = "t,anchor,rssi,distance\n1,a,-80,2.5\n"
+    assert [read(text, signal=signal).value[0] for signal in ("rss", "range")] == [-80, 2.5]
+    assert read("distance,a,b\n12.5,-50,-60\n", ignore_columns=["distance"]).ids == ("a", "b")
+
+
 def test_a_long_table_can_hold_its_own_poses(read):
     survey = read("scan,landmark,value,e,n\n0,a,-50,1,2\n1,a,-55,,\n0,b,-60,1,2\n", pose_columns=["e", "n"])
     np.testing.assert_array_equal(survey.known[:, :2], [[1, 2], [np.nan, np.nan]])
@@ -176,6 +188,7 @@ def test_readings_that_share_their_times_are_scans_already(read):
         (LONG + "500,0,a,-50\n", "uses scan 0 again"),
         ("t,a,b\n01/02/2024 10:00,-50,-60\n", "line 2: .* day or the month first"),
         ('t,a,b\n"1,234",-50,-60\n', "line 2: .* thousands mark"),
+        ("t,a,b\n2024-03-14,-50,-60\n0024-03-14,-50,-60\n", "line 3: .* is not a time"),
         ("t,a,b\n1710410401000,-50,-60\n", r"line 2: .* t \(ms\)"),
         ("t,a,b\n45365.41669,-50,-60\n45365.41670,-50,-60\n", r"t \(days\)"),
         ("scan,landmark,value,bearing\n0,a,-50,135\n", r"line 2: .* bearing \(deg\)"),

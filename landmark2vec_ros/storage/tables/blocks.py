@@ -76,8 +76,8 @@ class Block:
     def times(self, column: Column | None) -> Floats:
         """(N,) seconds, NaN where there is no finite time."""
         values = self.numbers(column, "time")
-        if column is not None and column.key == "time" and (date := self._date_column()):
-            values = values + self.numbers(date, "time") * (values < 2 * cells.DAY)
+        if column is not None and (start := re.fullmatch(cells.CLOCK, self.table.first_cell(column))):
+            values = values + self._midnights(values, hour=int(start[0].partition(":")[0]))
         values = np.where(np.isfinite(values), values, np.nan)
         self.refuse(values > LATEST, "the time is too large for seconds; head its column t (ms), t (us) or t (ns)")
         if column is not None and not column.unit and _are_spreadsheet_days(values):
@@ -96,8 +96,12 @@ class Block:
         if wrong.any():
             raise row_error(self.table, self.rows[np.argmax(wrong)], problem)
 
-    def _date_column(self) -> Column | None:
-        return next((column for column in self.table.columns if column.key == "date"), None)
+    def _midnights(self, clock: Floats, hour: int) -> Floats:
+        """(N,) when the day of each time of day began: at its date, or else at 0 on the day that starts at `hour`."""
+        for column in self.table.columns:
+            if column.key == "date":
+                return self.numbers(column, "time")
+        return cells.DAY * (clock < 3600 * hour - cells.DAY / 2)
 
     def _factor(self, column: Column, quantity: str) -> float:
         if column.unit not in FACTORS[quantity]:

@@ -54,8 +54,7 @@ def seconds(text: Any) -> Floats:
     text = text.str.replace(r"(:\d\d),", r"\1.", regex=True)
     first = text[filled].iloc[0]
     if re.fullmatch(CLOCK, first):
-        values = pandas.to_timedelta(text, errors="coerce").dt.total_seconds().to_numpy(float, copy=True)
-        values[filled] = np.unwrap(values[filled], period=DAY)  # past midnight
+        values = pandas.to_timedelta(text, errors="coerce").dt.total_seconds().to_numpy(float)
     elif re.match(r"\d{4}", first):
         values = _dates(text, format="ISO8601")
     else:
@@ -74,6 +73,7 @@ def _dates(text: Any, **how: Any) -> Floats:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # on the order of day and month, which the caller settles
         dates = pandas.to_datetime(text, utc=True, errors="coerce", **how)
+    dates = dates.where(dates.dt.year.between(1900, 2200))
     return ((dates - pandas.Timestamp(0, tz="UTC")) / pandas.Timedelta(seconds=1)).to_numpy(float)
 
 

@@ -33,7 +33,8 @@ METADATA = re.compile(  # names that say where, when or by whom a row was taken
     r"|lat|latitude|lon|long|lng|longitude|alt|altitude|height|east|north|easting|northing|heading|yaw|theta|roll|pitch"
     r"|orientation|direction|relativeposition|floor|level|storey|building|room|space|scene|zone|area|site|point|rp"
     r"|user|phone|device|model|session|campaign|drive|run|label|class|index|row|seq|sample|sampletimes|note|notes"
-    r"|comment|comments|speed|battery|temperature|unnamed\d+)(id|no|number|name|index)?"
+    r"|comment|comments|speed|battery|temperature|ts|epoch|millis|secs|nsecs|frame|count|counter|step"
+    r"|unnamed\d+)(id|no|number|name|index)?"
 )
 
 
@@ -59,6 +60,8 @@ class Column:
     @property
     def is_metadata(self) -> bool:
         """Whether the name rules out a landmark."""
+        if self.key in ROLES["landmark"] and self.unit:  # such as: beacon (kitchen)
+            return False
         return not self.name or self.key in KNOWN_NAMES or METADATA.fullmatch(self.key) is not None
 
 

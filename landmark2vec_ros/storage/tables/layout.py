@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TextIO
 
@@ -55,21 +55,34 @@ class Table:
         return column
 
     def named(self, name: str) -> Column:
-        """The column that a user names, in any letter case."""
-        for column in self.columns:
-            if name.strip().lower() in (column.name.lower(), column.key):
-                return column
+        """The column that a user names, in any letter case and with or without its unit."""
+        exact = [column for column in self.columns if column.name == name]
+        key = Column.named(0, name).key
+        if found := exact or [column for column in self.columns if key and column.key == key]:
+            return found[0]
         raise InputError(f"{self.path} has no column {name!r}; its columns are {self.names()}")
+
+    def without_roles(self, indices: Collection[int]) -> Table:
+        """The table in which the names of these columns mean nothing."""
+        columns = (replace(column, key="") if column.index in indices else column for column in self.columns)
+        return replace(self, columns=tuple(columns))
 
     def names(self) -> str:
         """The column names, shortened for a message."""
         names = [column.name for column in self.columns if column.name]
         return ", ".join(names if len(names) <= 14 else [*names[:4], "...", *names[-9:]])
 
+    def first_cell(self, column: Column) -> str:
+        """The first cell of a column that is not empty, if any is near the top."""
+        return next(filter(None, self._cells(column)), "")
+
     def holds_words(self, column: Column) -> bool:
         """Whether a column starts with words and no numbers."""
-        cells = [row[column.index] for row in self.sample if column.index < len(row)]
+        cells = self._cells(column)
         return any(_is_word(cell) or DATE.fullmatch(cell) for cell in cells) and not any(map(NUMBER.fullmatch, cells))
+
+    def _cells(self, column: Column) -> list[str]:
+        return [row[column.index] for row in self.sample if column.index < len(row)]
 
 
 @contextmanager

@@ -37,19 +37,19 @@ def read_odometry(path: str | Path) -> tuple[Odometry, dict[str, int]]:
         raise InputError(f"{path} has fewer than two rows with t, x, y and yaw; fill them in, or leave out --odom")
     refuse_degrees(table.path, samples[first, 1:])
     bridge = Bridge()
-    pose = np.array([bridge.carry(*sample) for sample in samples[first].tolist()])
-    pose[:, 2] = wrap(pose[:, 2])
+    track = np.array([bridge.carry(*sample) for sample in samples[first].tolist()])
+    track[:, 2] = wrap(track[:, 2])
     dropped = {
         "odometry poses that are not finite": int(np.count_nonzero(~sound)),
         "odometry restarts, bridged": bridge.restarts,
     }
-    return Odometry(t, pose), dropped
+    return Odometry(t, track), dropped
 
 
 def with_odometry(survey: Survey, path: Path) -> Survey:
     """The survey in time order, with this odometry. Scans before and after it become drives that have none."""
     odometry, dropped = read_odometry(path)
-    if np.ptp(survey.drive):
+    if len(np.unique(survey.drive)) > 1:
         raise InputError(f"{path} is one drive and its input holds several; leave out --odom, or split the input")
     timed = np.count_nonzero(np.isfinite(survey.scan_t))
     if not timed:

@@ -20,12 +20,12 @@ from .layout import Table
 from .poses import PoseColumns
 
 
-def read_wide(table: Table, values: Values, poses: PoseColumns, ignored: Sequence[str], progress: Progress) -> Survey:
+def read_wide(table: Table, values: Values, poses: PoseColumns, ignored: set[int], progress: Progress) -> Survey:
     """Every row is a complete scan. Columns are landmarks unless their name, their words or the user say otherwise."""
     t, scan = table.find("t"), table.find("scan")
     taken = {t, scan, *poses.columns}
     other = {column for column in table.columns if column.is_metadata or table.holds_words(column)}
-    other |= set(map(table.named, ignored))
+    other |= {table.columns[index] for index in ignored}
     landmarks = [column for column in table.columns if column not in other and column not in taken]
     if not landmarks:
         raise InputError(f"{table.path} has no readings in its columns {table.names()}; add landmark and value columns")
