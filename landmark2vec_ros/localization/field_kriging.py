@@ -14,11 +14,11 @@ from .field_places import Places
 
 NEIGHBOURS = 20
 SHORTLIST = 80  # nearest places, of which the most alike become the neighbours
-VOICE_LENGTH = 1.0  # cosine distance over which places decorrelate
-BLUR = 0.1  # share of plain averaging in the weights; kriging's negative ones would erase rarely heard landmarks
+VOICE_LENGTH = 1.5  # cosine distance over which places decorrelate
+BLUR = 0.2  # share of plain averaging in the weights; kriging's negative ones would erase rarely heard landmarks
 TRIALS = 400  # held-out places that choose the kernel
-LENGTHS = (1.0, 2.0, 4.0)  # in resolutions
-NOISES = (0.1, 0.3, 1.0, 3.0, 10.0, 100.0)
+LENGTHS = (1.0, 3.0, 9.0)  # in resolutions
+NOISES = (0.25, 1.0, 4.0, 100.0)
 NEVER = 1e3  # lengths away: where a place that may not be used is put
 
 

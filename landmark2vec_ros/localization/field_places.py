@@ -15,6 +15,7 @@ from ..survey import Survey
 
 MAX_PLACES = 3000
 MAX_ENTRIES = 6_000_000  # places or grid nodes, times landmarks
+COARSEST = 0.03  # resolution, as a share of the survey's extent
 BINS_PER_RESOLUTION = 4
 MAX_VOICES = 8  # places in one bin: other floors, receivers or ways of facing
 SAME_VOICE = 0.08  # cosine distance within which the scans of a bin are one place
@@ -64,11 +65,16 @@ class Places:
     heard: Floats  # (P, L) share of the scans that hold each landmark
     departure: Floats  # (P, L) mean level above the model's, times `heard`
     voice: Floats  # (P, L) the mean fingerprint as a unit vector; (P, 1) where fingerprints cannot tell floors apart
-    fold: Ints  # (P,) for cross-validation; neighbours share a fold in blocks
+    block: Ints  # (P,) neighbours that are held out together, numbered at random
 
     def take(self, places: Ints | Bools) -> Places:
-        columns = (self.position, self.sigma, self.count, self.heard, self.departure, self.voice, self.fold)
+        columns = (self.position, self.sigma, self.count, self.heard, self.departure, self.voice, self.block)
         return Places(*(column[places] for column in columns))
+
+    @property
+    def fold(self) -> Ints:
+        """(P,) for cross-validation."""
+        return self.block % FOLDS
 
     @cached_property
     def unlikeness(self) -> Floats:
@@ -93,7 +99,8 @@ def condense(landmark_map: LandmarkMap, placed: Placed, rng: np.random.Generator
     level = model.signal.level(survey.value)
     distance = placed.distances(landmark_map)
     range_noise = np.median(model.spread(distance) / np.abs(model.gradient(survey.landmark, distance)))
-    resolution = float(range_noise / np.sqrt(max(np.median(survey.sizes), 9)))
+    extent = float(np.linalg.norm(np.ptp(placed.position, axis=0))) or np.inf
+    resolution = min(float(range_noise / np.sqrt(max(np.median(survey.sizes), 9))), COARSEST * extent)
     departure = level - model.predict(survey.landmark, distance)
     widest = OUTLYING * np.percentile(np.abs(departure), 90)
     departure = np.clip(departure, -widest, widest)
@@ -131,7 +138,7 @@ def condense(landmark_map: LandmarkMap, placed: Placed, rng: np.random.Generator
         (mean @ by_scan(np.ones(len(level)))).astype(np.float32).toarray(),
         (mean @ by_scan(departure)).astype(np.float32).toarray(),
         voices / np.linalg.norm(voices, axis=1, keepdims=True),
-        rng.permutation(blocks.max() + 1)[blocks] % FOLDS,
+        rng.permutation(blocks.max() + 1)[blocks],
     )
     return Condensed(places, place_of, max(resolution, size), floor, float(departure.std()))
 

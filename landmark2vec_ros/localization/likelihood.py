@@ -7,24 +7,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
-from .likelihood_cells import ALWAYS, LEVEL_STEP, Calibration, Cells
+from ..signals import robust_loss
+from .likelihood_cells import Calibration, Cells, decode
 from .single_batch import Batch, Located
 
 SHORTLIST = 192  # cells that a scan is weighed in
-SCREEN_POWER = 5.0  # of the rough distance that shortlists them
+SCREEN_POWER = 6.0  # of the rough distance that shortlists them
 SCREEN_GAINS = (0.6, 1.5)  # factors on a cell's loudness that the rough distance forgives
-NU = 4.0  # degrees of freedom of a reading's Student-t noise
-STRAY = 0.01  # least chance of hearing a landmark anywhere
-SUREST = 0.9  # and the greatest
+STRAY, SUREST = 0.01, 0.9  # the least and the greatest chance of hearing a landmark
 UNHEARD_WEIGHT = 0.5  # of a silence against a reading: receivers differ most in what they miss
-GAIN_SPREAD = 1.5  # dB, the scale of a receiver's gain against the survey's
-GAIN_TAIL = 6.0  # dB, past which a gain is hardly held back
+GAIN_SPREAD = 1.25  # dB, the scale of a receiver's gain against the survey's
+GAIN_TAIL = 3.0  # dB, past which a gain is hardly held back
 LOUD = 25.0  # dB over the floor
 QUIET = 5.0  # dB added to a loudness, so that the weakest reading still counts
-LANDMARK_BLOCK = 64
-HL = 0.0
-UW = 1.0
-CAP = 99.0
+LONE_TEMPERATURE = 2.0  # added for a scan of one reading, and falling with the square of their number
+LANDMARK_BLOCK = 64  # decoded at a time
 
 
 @dataclass(frozen=True)
@@ -33,8 +30,8 @@ class Evidence:
 
     position: Floats  # (B, K, D)
     log_prior: Floats  # (B, K)
-    surveyed: Bools  # (B, K) whether the cell is a place of the survey
-    doubt: Floats  # (B, K) variance along each axis of where the survey put the cell
+    surveyed: Bools  # (B, K) as in `Cells`, and likewise the next
+    doubt: Floats  # (B, K)
     deviance: Floats  # (B, K) negative log-likelihood, 0 for a perfect match
     count: Floats  # (B,) independent readings
     misfit: Floats  # (B,) the least deviance of the readings alone, per reading
@@ -47,15 +44,16 @@ class Likelihood:
         self._cells, self._calibration, self._device = cells, calibration, device
         count = len(cells.position)
         self._luck = np.random.default_rng(0).standard_exponential(count, dtype=np.float32)
-        self._log_prior = (cells.log_prior + calibration.favour * cells.surveyed).astype(np.float32)
-        self._loudness = np.empty_like(cells.level)  # (L, C) the mean level, with unheard as the floor
-        self._power, self._silence = np.ones(count, dtype=np.float32), np.zeros(count, dtype=np.float32)
+        self._log_prior = cells.log_prior + np.float32(calibration.favour) * cells.surveyed
+        self._loudness = np.empty_like(cells.level)  # (L, C) mean dB over the floor, with unheard as 0
+        self._power = np.ones(count, dtype=np.float32)  # its squared length
+        self._silence = np.zeros(count, dtype=np.float32)  # the deviance of hearing nothing at all
         share = (1 / np.bincount(device)[device]).astype(np.float32)
         for first in range(0, len(device), LANDMARK_BLOCK):
             rows = slice(first, first + LANDMARK_BLOCK)
-            level, heard = cells.level[rows] * np.float32(LEVEL_STEP), cells.heard[rows] * np.float32(1 / ALWAYS)
-            self._loudness[rows] = level * heard / LEVEL_STEP
-            self._power += (self._loudness[rows].astype(np.float32) ** 2).sum(axis=0)
+            level, heard = decode(cells.level[rows], cells.heard[rows])
+            self._loudness[rows] = loudness = np.rint(level * heard)
+            self._power += (loudness * loudness).sum(axis=0)
             self._silence += share[rows] @ self._missed(level, heard)
 
     def __call__(self, batch: Batch) -> Located:
@@ -66,27 +64,23 @@ class Likelihood:
 
     def weigh(self, batch: Batch) -> Evidence:
         calibration, cells = self._calibration, self._cells
-        reading = np.maximum(batch.value - calibration.floor, 0.0).astype(np.float32)
+        reading = (batch.value - calibration.floor).astype(np.float32)
+        loudness = np.maximum(reading, 0)
         share = batch.shares(self._device).astype(np.float32)
-        complete = batch.complete & bool(calibration.complete)
-        cell, thinning = self._shortlist(batch.landmark, reading, complete)
-        entry = (batch.landmark * len(cells.position))[:, :, None] + cell[:, None]
-        level, heard = (
-            cells.level.take(entry) * np.float32(LEVEL_STEP),
-            cells.heard.take(entry) * np.float32(1 / ALWAYS),
-        )
-
         count = share.sum(axis=1)
-        weight = share * (reading + QUIET) ** calibration.emphasis
+        complete = batch.complete & (batch.value.shape[1] >= calibration.fewest)
+        cell, thinning = self._shortlist(batch.landmark, loudness, complete)
+        entry = (batch.landmark * len(cells.position))[:, :, None] + cell[:, None]
+        level, heard = decode(cells.level.take(entry), cells.heard.take(entry))
+
+        weight = share * (loudness + QUIET) ** calibration.emphasis
         weight = (weight * (count / weight.sum(axis=1))[:, None])[:, None]
         residual = reading[:, :, None] - level
         gain, surprise = self._gain(residual, weight, heard)
-        residual -= gain
-        loss = (NU + 1) / 2 * np.log1p(residual * residual / np.float32(NU * calibration.noise**2))
-        if HL:
-            loss = np.minimum(loss, CAP + HL * np.log(np.maximum(heard, STRAY)))
-        deviance = (weight @ (loss - np.log(np.clip(heard, STRAY, SUREST) / SUREST)) + surprise)[:, 0]
+        rarity = np.log(np.minimum(np.maximum(heard / SUREST, STRAY), 1))
+        deviance = (weight @ (robust_loss((residual - gain) / calibration.noise) - rarity))[:, 0]
         misfit = deviance.min(axis=1) / count
+        deviance += surprise[:, 0]
         if complete.any():
             unheard = self._silence[cell] - (share[:, None] @ self._missed(level, heard))[:, 0]
             deviance += np.maximum(unheard, 0) * complete[:, None]
@@ -95,23 +89,24 @@ class Likelihood:
             cells.position[cell], log_prior, cells.surveyed[cell], cells.doubt[cell], deviance, count, misfit
         )
 
-    def _shortlist(self, landmark: Ints, reading: Floats, complete: Bools) -> tuple[Ints, Floats]:
+    def _shortlist(self, landmark: Ints, loudness: Floats, complete: Bools) -> tuple[Ints, Floats]:
         """(B, K) cells worth weighing, and the log of how many cells each stands for.
 
-        This is priority sampling: promising cells are all kept and the rest thinned, so a wide posterior stays wide.
+        This is priority sampling (Duffield, Lund and Thorup): promising cells are all kept and the rest are thinned,
+        so a wide posterior stays wide.
         """
         scans, total = len(landmark), len(self._luck)
         if total <= SHORTLIST:
-            cell = np.arange(SHORTLIST) % total
-            return np.tile(cell, (scans, 1)), np.tile(-np.log(np.bincount(cell)[cell], dtype=np.float32), (scans, 1))
+            every = np.arange(SHORTLIST) % total
+            return np.tile(every, (scans, 1)), np.tile(-np.log(np.bincount(every)[every]), (scans, 1))
         cell, thinning = np.empty((scans, SHORTLIST), dtype=np.intp), np.empty((scans, SHORTLIST), dtype=np.float32)
-        least = (2 * self._calibration.noise / LEVEL_STEP) ** 2
-        for scan, loud in enumerate(reading / np.float32(LEVEL_STEP)):
+        least = (3 * self._calibration.noise) ** 2
+        for scan, loud in enumerate(loudness):
             expected = self._loudness[landmark[scan]].astype(np.float32)
             power = self._power if complete[scan] else np.einsum("nc,nc->c", expected, expected) + 1
             match = loud @ expected
             gain = np.minimum(np.maximum(match / power, SCREEN_GAINS[0]), SCREEN_GAINS[1])
-            rough = np.maximum(loud @ loud + gain * (gain * power - 2 * match), 0) if len(loud) > 2 else power * 0
+            rough = np.abs(loud @ loud + gain * (gain * power - 2 * match))
             promise = self._log_prior - SCREEN_POWER * np.log(rough + least)
             priority = promise + self._luck
             order = np.argpartition(priority, total - SHORTLIST - 1)
@@ -128,20 +123,23 @@ class Likelihood:
 
     def _missed(self, level: Floats, heard: Floats) -> Floats:
         """The deviance of not hearing landmarks; the louder they should be, the less a deaf receiver explains it."""
-        loudness = ((level + QUIET) / LOUD) ** ((1 + UW) * self._calibration.emphasis)
+        loudness = ((level + QUIET) / LOUD) ** (2 * self._calibration.emphasis)
         return -UNHEARD_WEIGHT * loudness * np.log1p(-np.minimum(heard, SUREST))
 
 
 def posterior(evidence: Evidence, calibration: Calibration) -> tuple[Located, Floats]:
     """The posterior's mean and covariance, and (B,) the variance that the survey's own error adds along each axis.
 
-    The likelihood is (1 + deviance / tail)^-tail: the plain one for a long tail, and flatter the worse a scan fits.
+    The likelihood is (1 + deviance / (tail · temperature))^-tail. For a long tail that is the plain tempered one;
+    for a short tail it flattens the worse a scan fits.
     """
-    score = evidence.log_prior + calibration.favour * evidence.surveyed
-    score = score - calibration.tail * np.log1p(evidence.deviance / (calibration.tail * calibration.temperature))
-    mass = np.exp(score - score.max(axis=1, keepdims=True), dtype=float)
+    temperature = calibration.temperature + LONE_TEMPERATURE / evidence.count[:, None] ** 2
+    score = evidence.log_prior + np.float32(calibration.favour) * evidence.surveyed
+    score = score - calibration.tail * np.log1p(evidence.deviance / (calibration.tail * temperature))
+    mass = np.exp(score - score.max(axis=1, keepdims=True)).astype(float)
     mass = (mass / mass.sum(axis=1, keepdims=True))[:, None]
     mean = mass @ evidence.position
     offset = evidence.position - mean
-    found = Located(mean[:, 0], (mass * offset.transpose(0, 2, 1)) @ offset)
-    return found.blurred(np.array([calibration.grain])), (mass[:, 0] * evidence.doubt).sum(axis=1)
+    covariance = (mass * offset.transpose(0, 2, 1)) @ offset + calibration.grain * np.eye(mean.shape[2])
+    covariance *= calibration.strangeness(evidence.misfit, evidence.count)[:, None, None]
+    return Located(mean[:, 0], covariance), (mass[:, 0] * evidence.doubt).sum(axis=1)

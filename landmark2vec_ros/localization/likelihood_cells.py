@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Bools, Floats
 
+Codes: TypeAlias = NDArray[np.uint8]
+
 LEVEL_STEP = 0.5  # dB per unit of `Cells.level`
 ALWAYS = 255  # `Cells.heard` of a landmark that no scan misses
-SLACK = 2.0
-LUCK = 3.0
+LUCK = 3.0  # over the root of their number: how much worse than usual a scan's readings may fit by chance
+CONTRADICTION = 2.0  # misfit past even that
 
 
 @dataclass(frozen=True)
@@ -25,28 +27,42 @@ class Cells:
     surveyed: Bools  # (C,) a place of the survey, and not a node of the grid between and around them
     log_prior: Floats  # (C,) each of those two kinds sums to one
     doubt: Floats  # (C,) variance along each axis of where the survey put the cell
-    level: NDArray[np.uint8]  # (L, C) expected of a reading, in steps over the floor
-    heard: NDArray[np.uint8]  # (L, C) chance that a scan holds the landmark, out of ALWAYS
+    level: Codes  # (L, C) expected of a reading, in steps over the floor
+    heard: Codes  # (L, C) chance that a scan holds the landmark, out of ALWAYS
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """How much a scan's readings say, as found on held-out places of the survey."""
+    """How much a scan's readings say. The defaults suit a site with walls; held-out places of the survey amend them."""
 
     floor: float  # dBm
     noise: float  # dB, of a reading about its cell's level
-    complete: float  # 1 if the survey showed what goes unheard, else 0
-    grain: float = 0.0  # variance along each axis below which the cells tell nothing apart
-    emphasis: float = 0.0  # power of its loudness that weighs a reading
-    favour: float = 0.0  # log-odds that the robot is at a place of the survey
-    tail: float = 16.0  # see `posterior`, and likewise the next
-    temperature: float = 1.0
+    fewest: float  # readings that a complete scan must hold for its silences to count; infinite if they never do
+    grain: float  # variance along each axis below which the cells tell nothing apart
+    emphasis: float = 1.0  # power of its loudness that weighs a reading
+    favour: float = 4.0  # log-odds that the robot is at a place of the survey
+    tail: float = 14.0  # see `posterior`, and likewise the next
+    temperature: float = 1.4
     widening: float = 1.0  # of the posterior's covariance
     usual_misfit: float = np.inf  # the median of `Evidence.misfit`
 
+    def strangeness(self, misfit: Floats, count: Floats) -> Floats:
+        """(B,) a factor on the covariance of scans of `count` readings, above 1 if they fit worse than by chance."""
+        return np.maximum(misfit / (self.usual_misfit * (1 + LUCK / np.sqrt(count))), 1.0) ** 4
+
     def contradicted(self, misfit: Floats, count: Floats) -> Bools:
-        """(B,) whether scans of `count` readings fit even their best cell far worse than the survey's did."""
-        return misfit > self.usual_misfit + SLACK + LUCK / np.sqrt(count)
+        """(B,) whether scans fit even their best cell so badly that they cannot be from this site."""
+        return misfit > self.usual_misfit + CONTRADICTION + LUCK / np.sqrt(count)
+
+
+def encode(level: Floats, chance: Floats) -> tuple[Codes, Codes]:
+    """Levels in dB over the floor and chances to be heard, as `Cells` holds them."""
+    level, chance = (np.clip(np.rint(scaled), 0, 255) for scaled in (level / LEVEL_STEP, chance * ALWAYS))
+    return level.astype(np.uint8), chance.astype(np.uint8)
+
+
+def decode(level: Codes, heard: Codes) -> tuple[Floats, Floats]:
+    return level.astype(np.float32) * LEVEL_STEP, heard.astype(np.float32) / ALWAYS
 
 
 def to_arrays(cells: Cells, calibration: Calibration) -> dict[str, NDArray[Any]]:

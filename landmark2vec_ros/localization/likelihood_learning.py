@@ -14,26 +14,25 @@ from ..landmark_map import LandmarkMap
 from .field_learning import Surface, grid_over
 from .field_places import FOLDS, Condensed, Placed
 from .likelihood import Evidence, Likelihood, posterior
-from .likelihood_cells import ALWAYS, LEVEL_STEP, Calibration, Cells
+from .likelihood_cells import LEVEL_STEP, Calibration, Cells, encode
 from .single_batch import Batch, needed_widening
 
 MARGIN = 0.1  # of the site's width, that the grid reaches past it
 OWN_SHARE = 0.5  # of its own mean that a much repeated place keeps, beyond what kriging gives it
 FADING = 3.5  # dB; scatter past this is what the cells are there to explain
-LASTING = 0.4  # of the variance about the model, the most that is taken to outlast the survey
-HELD_OUT_SCANS = 800
-SCANS_PER_FOLD = 400
-FEWEST_HELD_OUT = 10
-EMPHASES = (0.0, 1.0)
-FAVOURS = (-2.0, 1.0, 4.0, 7.0)
-TAILS = (6.0, 12.0, 48.0)
-TEMPERATURES = (0.25, 0.5, 1.0, 2.0, 4.0)
-DECAY = 1.0
-DEBUG = []
+LASTING = 0.3  # of the variance about the model, the most that is taken to outlast the survey
+SCANS_PER_FOLD, SCANS_PER_PLACE = 400, 4  # held out at most
+ENOUGH_HELD_OUT, FEWEST_HELD_OUT = 800, 10
+OPEN_SPACE = {"favour": 0.0, "emphasis": 0.0, "tail": 48.0}  # the model holds, and the robot may go anywhere
+TEMPERATURES = (1.0, 0.25, 0.5, 2.0)  # times the default's
+STANDARD_ERRORS = 1.0  # by which a calibration must beat the default
+OUTSIDE_WEIGHT = 0.1  # of a held-out scan that lies beyond all the places left, as later scans seldom will
 
 
 @dataclass(frozen=True)
 class Learned:
+    """A calibrated localizer, and how it did."""
+
     cells: Cells
     calibration: Calibration
     held_out: Ints  # the scans that it was calibrated on
@@ -44,34 +43,37 @@ def learn_likelihood(
     landmark_map: LandmarkMap, placed: Placed, site: Condensed, rng: np.random.Generator
 ) -> Learned | None:
     """The cells and their calibration, or None if the survey has too few places to hold any out."""
-    surface = Surface.learn(landmark_map, site, site.places, rng)
-    complete = float(placed.survey.complete.mean() > 0.5)
-    plain = Calibration(site.floor, max(min(FADING, site.noise), LEVEL_STEP), complete, (site.resolution / 4) ** 2)
-    scans, evidence = _held_out_evidence(surface, _aged(placed, surface, site, rng), site, plain, rng)
+    surface, survey = Surface.learn(landmark_map, site, site.places, rng), placed.survey
+    fewest = max(3.0, float(np.percentile(survey.sizes, 5)) / 2) if survey.complete.mean() > 0.5 else np.inf
+    default = Calibration(site.floor, max(min(FADING, site.noise), LEVEL_STEP), fewest, (site.resolution / 4) ** 2)
+    styles = [default]
+    if len(np.unique(placed.position, axis=0)) > len(survey) / 2:  # a drive, not stops chosen to cover the site
+        styles.append(replace(default, **OPEN_SPACE))
+    scans, inside, evidence = _held_out_evidence(surface, _aged(placed, surface, site, rng), site, styles, rng)
     if len(scans) < FEWEST_HELD_OUT:
         return None
-    truth, weight = placed.position[scans, : landmark_map.dim], 1 / (site.resolution**2 + placed.sigma[scans] ** 2)
+    truth = placed.position[scans, : landmark_map.dim]
+    weight = np.where(inside, 1.0, OUTSIDE_WEIGHT) / (site.resolution**2 + placed.sigma[scans] ** 2)
+    weight /= weight.sum()
 
-    def error(calibration: Calibration) -> float:
-        found, _ = posterior(evidence[calibration.emphasis], calibration)
-        return float(np.average(np.linalg.norm(found.position - truth, axis=1), weights=weight))
+    choices = [replace(style, temperature=heat * style.temperature) for style, heat in product(styles, TEMPERATURES)]
+    errors = [np.linalg.norm(posterior(evidence[c.emphasis], c)[0].position - truth, axis=1) for c in choices]
+    block = site.places.block[site.place_of[scans]]
+    best = int(np.argmin([_at_worst(error - errors[0], weight, block) for error in errors]))
 
-    choices = product(EMPHASES, FAVOURS, TAILS, TEMPERATURES)
-    best = min((replace(plain, emphasis=e, favour=f, tail=n, temperature=t) for e, f, n, t in choices), key=error)
-    chosen = evidence[best.emphasis]
-    widening = needed_widening(posterior(chosen, best)[0], truth, weight)
-    best = replace(best, widening=widening, usual_misfit=float(np.median(chosen.misfit)))
-    DEBUG[:] = [evidence, truth, weight, surface.kernel]
-    return Learned(build_cells(surface, site), best, scans, error(best))
+    chosen = evidence[choices[best].emphasis]
+    calibration = replace(choices[best], usual_misfit=max(float(np.median(chosen.misfit)), 0.1))
+    excused = min(1 / len(np.unique(block)), 0.1)  # holding out opens wide gaps in a small survey: forgive the worst
+    widening = needed_widening(posterior(chosen, calibration)[0], truth, weight, excused)
+    return Learned(build_cells(surface, site), replace(calibration, widening=widening), scans, weight @ errors[best])
 
 
 def build_cells(surface: Surface, site: Condensed) -> Cells:
     """A cell for each place, and a grid of them over the whole site, each node sounding like its nearest place."""
-    landmark_map, places = surface.landmark_map, surface.places
-    corners = np.vstack([places.position, landmark_map.positions])
-    margin = site.resolution + MARGIN * float(
-        np.ptp(corners, axis=0).min(where=np.arange(3) < landmark_map.dim, initial=np.inf)
-    )
+    landmark_map, places, dim = surface.landmark_map, surface.places, surface.landmark_map.dim
+    placed_well = landmark_map.sigma < np.ptp(places.position, axis=0).max() * MARGIN
+    corners = np.vstack([places.position, landmark_map.positions[placed_well]])
+    margin = site.resolution + MARGIN * float(np.ptp(corners[:, :dim], axis=0).min())
     nodes = grid_over(landmark_map, corners, margin, site.resolution)[0].reshape(-1, 3)
     gap, nearest = cKDTree(places.position).query(nodes)
     position, like = np.vstack([places.position, nodes]), np.concatenate([np.arange(len(places.count)), nearest])
@@ -84,14 +86,12 @@ def build_cells(surface: Surface, site: Condensed) -> Cells:
         itself = sparse.csr_matrix((own[rows], like[rows], np.arange(len(rows) + 1)), shape=weights.shape)
         expected, departure, chance = surface.at(position[rows], sparse.diags(1 - own[rows]) @ weights + itself)
         level = (expected - site.floor) * np.minimum(chance / surface.faint, 1) + departure
-        levels[:, rows] = np.clip(level / LEVEL_STEP + 0.5, 0, 255).T
-        heard[:, rows] = np.minimum(chance * ALWAYS + 0.5, ALWAYS).T
+        levels[:, rows], heard[:, rows] = encode(level.T, chance.T)
 
-    mass = 1 / (1 + (gap / site.resolution) ** 2) ** DECAY
-    prior = np.concatenate([np.full(len(places.count), 1 / len(places.count)), mass / mass.sum()])
-    doubt = places.sigma[like] ** 2 / landmark_map.dim
-    log_prior = np.log(prior).astype(np.float32)
-    return Cells(position[:, : landmark_map.dim], surveyed, log_prior, doubt.astype(np.float32), levels, heard)
+    mass = 1 / (1 + (gap / site.resolution) ** 2) ** 2
+    log_prior = np.log(np.concatenate([np.full(len(places.count), 1 / len(places.count)), mass / mass.sum()]))
+    doubt = places.sigma[like] ** 2 / dim
+    return Cells(position[:, :dim], surveyed, log_prior.astype(np.float32), doubt.astype(np.float32), levels, heard)
 
 
 def _aged(placed: Placed, surface: Surface, site: Condensed, rng: np.random.Generator) -> Placed:
@@ -106,31 +106,41 @@ def _aged(placed: Placed, surface: Surface, site: Condensed, rng: np.random.Gene
 
 
 def _held_out_evidence(
-    surface: Surface, placed: Placed, site: Condensed, plain: Calibration, rng: np.random.Generator
-) -> tuple[Ints, dict[float, Evidence]]:
-    """Scans, and by emphasis what they say in cells that were built without their fold of the places."""
+    surface: Surface, placed: Placed, site: Condensed, styles: list[Calibration], rng: np.random.Generator
+) -> tuple[Ints, Bools, dict[float, Evidence]]:
+    """Scans, whether each lies among the places of the other folds, and by emphasis what it says in their cells."""
     landmark_map, fold = surface.landmark_map, site.places.fold
     crowd = np.bincount(site.place_of)[site.place_of]
     order = np.argsort(rng.random(len(crowd)) * crowd * (site.resolution**2 + placed.sigma**2))  # even over places
-    scans: list[Ints] = []
-    parts: dict[float, list[Evidence]] = {emphasis: [] for emphasis in EMPHASES}
+    scans, inside = np.empty(0, dtype=int), np.empty(0, dtype=bool)
+    parts: dict[float, list[Evidence]] = {}
     for number in range(FOLDS):
-        held = order[fold[site.place_of[order]] == number][: min(SCANS_PER_FOLD, 4 * int((fold == number).sum()))]
-        if not len(held) or (fold == number).all() or sum(map(len, scans)) >= HELD_OUT_SCANS:
+        out = fold == number
+        held = order[out[site.place_of[order]]][: min(SCANS_PER_FOLD, SCANS_PER_PLACE * int(out.sum()))]
+        if not len(held) or out.all() or len(scans) >= ENOUGH_HELD_OUT:
             continue
-        cells = build_cells(replace(surface, places=site.places.take(fold != number)), site)
+        cells = build_cells(replace(surface, places=site.places.take(~out)), site)
         batches = list(Batch.of_survey(landmark_map, placed.survey.take(held)))
-        scans += [held[rows] for rows, _ in batches]
-        for emphasis, found in parts.items():
-            likelihood = Likelihood(cells, replace(plain, emphasis=emphasis, favour=2.0), landmark_map.device)
-            found += [likelihood.weigh(batch) for _, batch in batches]
-    if not scans:
-        return np.empty(0, dtype=int), {}
-    return np.concatenate(scans), {emphasis: _joined(found) for emphasis, found in parts.items()}
+        scans = np.concatenate([scans, *(held[rows] for rows, _ in batches)])
+        inside = np.append(inside, _among(placed.position[scans[len(inside) :]], site.places.position[~out]))
+        for style in styles:
+            likelihood = Likelihood(cells, style, landmark_map.device)
+            parts.setdefault(style.emphasis, []).extend(likelihood.weigh(batch) for _, batch in batches)
+    return scans, inside, {emphasis: _joined(found) for emphasis, found in parts.items()}
+
+
+def _among(points: Floats, others: Floats) -> Bools:
+    """(N,) whether points (N, 3) are, in plan, short of the outermost of others (M, 3) in each of 16 directions."""
+    angle = np.arange(16) * np.pi / 8
+    directions = np.stack([np.cos(angle), np.sin(angle), np.zeros(16)])
+    return (points @ directions < (others @ directions).max(axis=0)).all(axis=1)
 
 
 def _joined(parts: list[Evidence]) -> Evidence:
-    columns: list[Floats] = [
-        np.concatenate(column) for column in zip(*(vars(part).values() for part in parts), strict=True)
-    ]
-    return Evidence(*columns)
+    return Evidence(*(np.concatenate(column) for column in zip(*(vars(part).values() for part in parts), strict=True)))
+
+
+def _at_worst(change: Floats, weight: Floats, block: Ints) -> float:
+    """An upper confidence bound on the weighted mean of changes (N,), of which those in one block go together."""
+    mean = float(weight @ change)
+    return mean + STANDARD_ERRORS * float(np.linalg.norm(np.bincount(block, weight * (change - mean))))

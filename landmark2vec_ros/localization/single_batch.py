@@ -90,8 +90,11 @@ def outer(vectors: Floats) -> Floats:
     return vectors[..., :, None] * vectors[..., None, :]
 
 
-def needed_widening(found: Located, truth: Floats, weight: Floats) -> float:
-    """The factor on the covariances with which the 95 % ellipses hold that share of weighted (B,) truths (B, D)."""
+def needed_widening(found: Located, truth: Floats, weight: Floats, excused: float = 0.0) -> float:
+    """The factor on the covariances with which the 95 % ellipses hold that share of weighted (B,) truths (B, D).
+
+    A further share of the truths may be `excused` from being held.
+    """
     answered = np.isfinite(found.position[:, 0] + found.covariance.sum(axis=(1, 2)))
     if not answered.any():
         return 1.0
@@ -99,4 +102,4 @@ def needed_widening(found: Located, truth: Floats, weight: Floats) -> float:
     squares = (error.transpose(0, 2, 1) @ np.linalg.pinv(found.covariance[answered]) @ error).ravel()
     order = np.argsort(squares)
     below = np.cumsum(weight[answered][order])
-    return float(np.interp(0.95 * below[-1], below, squares[order])) / CHI_SQUARED_95[truth.shape[1]]
+    return float(np.interp((0.95 - excused) * below[-1], below, squares[order])) / CHI_SQUARED_95[truth.shape[1]]
