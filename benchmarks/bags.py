@@ -48,11 +48,15 @@ def run() -> Iterator[Row]:
     for scans in (500, 20_000):
         survey = simulate(SimulationSettings(scans=scans)).survey
         with TemporaryDirectory() as folder:
-            as_json, lists, singles = (Path(folder, name) for name in ("json", "lists", "singles"))
+            as_json, lists, sparse, singles = (Path(folder, name) for name in ("json", "lists", "sparse", "singles"))
             write_bag(as_json, survey)
-            retype(as_json, lists, survey, single=False)
+            retype(as_json, lists, survey)
+            retype(as_json, sparse, survey, every=10)
             retype(as_json, singles, survey, single=True)
             yield compare(f"{scans:,} lists of 30 readings, with odometry", lists, LISTS, {"/driver", "/odom"})
+            yield compare(
+                f"{scans // 10:,} such lists, with ten times the odometry", sparse, LISTS, {"/driver", "/odom"}
+            )
             yield compare(f"{scans:,} single readings, with odometry", singles, SINGLES, {"/driver", "/odom"})
             yield compare(f"{scans:,} JSON texts of 30 readings, with odometry", as_json, {}, {"/readings", "/odom"})
     bag = recording("tagslam_b227_vio") / "raw" / "tags_and_odometry.bag"
@@ -69,8 +73,8 @@ def compare(work: str, bag: Path, parameters: dict[str, Any], topics: set[Any]) 
     return Row(work, f"{ours:.3f} s", f"{peer:.3f} s", f"{ours / peer:.2f}× the time", ours <= TARGET * peer)
 
 
-def retype(source: Path, target: Path, survey: Survey, *, single: bool) -> None:
-    """Copy a simulated bag, with a driver's own message type in place of each JSON text."""
+def retype(source: Path, target: Path, survey: Survey, *, single: bool = False, every: int = 1) -> None:
+    """Copy a simulated bag, with a driver's own message type in place of each JSON text, or of one in `every`."""
     store = get_typestore(Stores.ROS2_HUMBLE)
     for name, text in TYPES.items():
         store.register(get_types_from_msg(text, name))
@@ -84,4 +88,5 @@ def retype(source: Path, target: Path, survey: Survey, *, single: bool) -> None:
             pairs = list(zip(scan.ids, scan.value.tolist(), strict=True))
             content = pairs[number % len(pairs)] if single else [[new["driver/msg/Reading"](*pair) for pair in pairs]]
             writer.write(odometry, nanoseconds, raw)
-            writer.write(driver, nanoseconds, store.serialize_cdr(new[kind](header, *content), kind))
+            if not number % every:
+                writer.write(driver, nanoseconds, store.serialize_cdr(new[kind](header, *content), kind))

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 JUMP = 1.0  # s; a clock that goes back further than this has restarted
-LATENCY = 2.0  # s; stamps this near the receive time are on the receiver's clock
+LATENCY = 2.0  # s; odometry's stamps this near the receive time are on the receiver's clock
 SKEW = 10.0  # s; a stamp further than this from the time line is from another clock
 REPLAY_SKEW = 600.0  # s; the same, where a replay at any speed may let one topic run ahead of another
 ODOMETRY, KNOWN_POSES, SOURCE = range(3)  # ranks of the streams
@@ -42,16 +42,17 @@ class Clock:
 
     def follow(self, stream: object, rank: int, stamp: float, received: float) -> None:
         """Take the time from a stream if it is the leader, or has a lower rank than the leader."""
-        if stream is self._leader:
-            if stamp < self._latest - JUMP:
-                self.jumped = True
-        elif rank < self._rank:
-            self.jumped |= self._leader is not None and not self.agrees(stamp, received)
-            self._leader, self._rank = stream, rank
-        else:
+        if rank > self._rank or (rank == self._rank and stream != self._leader):
             return
         offset = stamp - received
-        self._latest, self._offset = stamp, offset if abs(offset) > LATENCY else 0.0
+        if abs(offset) <= (LATENCY if rank == ODOMETRY else SKEW):
+            offset = 0.0
+        if rank < self._rank:
+            self.jumped |= self._leader is not None and not self.agrees(stamp, received)
+            self._leader, self._rank = stream, rank
+        elif stamp < self._latest - JUMP and (rank == ODOMETRY or offset or self._offset):
+            self.jumped = True  # and otherwise a slow sensor's message has only been overtaken
+        self._latest, self._offset = stamp, offset
 
     def restart(self) -> None:
         """Forget the time, once a jump has been dealt with."""

@@ -115,9 +115,9 @@ class Collection:
         status.error = ""
         if source.whole:
             # With several sources, a scan of one says nothing about the landmarks of another.
-            self._emit(readings, complete=source.hears_all and len(self._sources) == 1)
-        else:
-            self._emit(self._window.add(readings, received))
+            self._emit(readings, complete=source.hears_all and len(self._sources) == 1 and not readings.partial)
+        elif closed := self._window.add(readings, received):
+            self._emit(closed)
 
     def _measurements(self, status: Status, message: Any, received: float, topic: str) -> None:
         status.messages += 1

@@ -98,7 +98,8 @@ class FrameTree:
 
     def fixed(self, target: str, source: str) -> Rigid | None:
         """The pose of `source` in `target`, if only static transforms join them."""
-        return self.lookup(target, source) if self.latest(target, source) == math.inf else None
+        route = self._route(target, source)
+        return None if route is None or not all(link.static for link, _ in route) else self.lookup(target, source)
 
     def forget_motion(self) -> None:
         """Drop all but the static transforms, as after a clock jump."""

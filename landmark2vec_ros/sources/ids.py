@@ -58,28 +58,31 @@ class IdReader:
         self.paths = [part for part in self._parts if isinstance(part, FieldPath)]
         self.many = "$index" in self._parts or any(path.many for path in self.paths)
         self._plain = self._literals == ["", ""]
-        self._texts = _Remembered(lambda raw: self._spell((raw,) if self._plain else raw))
+        self._texts = _Remembered(self._spell)
         self._topics = _Remembered(lambda topic: varying_part(source.topic, topic))
 
     def __call__(self, content: Any, topic: str, count: int) -> list[str]:
         """The ids of `count` readings, with "" for one that has none or too long a one."""
-        columns = [
-            part.column(content, count)
-            if isinstance(part, FieldPath)
-            else (range(count) if part == "$index" else [self._topics[topic]] * count)
-            for part in self._parts
-        ]
-        rows = columns[0] if self._plain else list(zip(*columns, strict=True)) or [()] * count
+        if self._plain:
+            rows = self._column(self._parts[0], content, topic, count)
+        else:
+            rows = list(zip(*[self._column(part, content, topic, count) for part in self._parts], strict=True))
         try:
-            return list(map(self._texts.__getitem__, rows))
+            return list(map(self._texts.__getitem__, rows or [()] * count))
         except TypeError:  # arrays of bytes cannot be keys
             pass
         try:
-            return list(map(self._spell, zip(*columns, strict=True)))
+            return list(map(self._spell, rows))
         except (TypeError, ValueError):
             raise misfit(self.paths[0], self.paths[0].column(content, count), "an id") from None
 
-    def _spell(self, parts: tuple[Any, ...]) -> str:
+    def _column(self, part: FieldPath | str, content: Any, topic: str, count: int) -> list[Any]:
+        if isinstance(part, FieldPath):
+            return part.column(content, count)
+        return list(range(count)) if part == "$index" else [self._topics[topic]] * count
+
+    def _spell(self, row: Any) -> str:
+        parts = (row,) if self._plain else row
         texts = [id_text(part) for part in parts]
         if parts and (not any(texts) or any(not text and part != "" for text, part in zip(texts, parts, strict=True))):
             return ""

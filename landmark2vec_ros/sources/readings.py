@@ -27,6 +27,7 @@ class Readings:
     t: list[float]
     bearing: list[float]
     sensor: list[Vector]
+    partial: bool = False  # most of the message was cached, so it does not show what went unheard
 
     def extend(self, other: Readings) -> None:
         """Append another message's readings. Times are always spelled out, since the stamp moves on."""

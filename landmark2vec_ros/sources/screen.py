@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,6 +18,16 @@ AGE_JITTER = 0.1  # s by which an entry's stamp minus age may move from one mess
 REPEATED = "readings repeated from the previous scan"
 
 
+@dataclass(slots=True)
+class _Message:
+    """What a message reported. Without ages, a cached scan shows by having every value unchanged."""
+
+    stamp: float
+    ids: list[str]
+    value: list[float]
+    ordered: list[float]  # the values, sorted
+
+
 class Screen:
     """Drops one source's bad readings in place, and counts them in its status."""
 
@@ -24,7 +35,7 @@ class Screen:
         self._source, self._signal, self._status = source, signal, status
         self._low, self._high = ORDINARY[signal]
         self._suspect, self._example = 0, math.nan  # values in another unit, and one of them
-        self._previous: Readings | None = None
+        self._previous: _Message | None = None
 
     def restart(self) -> None:
         self._previous = None
@@ -35,17 +46,20 @@ class Screen:
             readings.keep(keep)
 
     def __call__(self, readings: Readings) -> None:
-        if "" in readings.ids:
+        if not all(readings.ids):
             self.drop(readings, list(map(bool, readings.ids)), "readings with no usable id")
-        values = readings.value
-        if values and not (self._low < min(values) and max(values) < self._high and math.isfinite(sum(values))):
+        ordered = sorted(readings.value)
+        if ordered and not (self._low < ordered[0] and ordered[-1] < self._high and math.isfinite(sum(ordered))):
             self._drop_codes(readings)
-        if self._suspect > self._status.readings + len(readings.ids):
+            ordered = sorted(readings.value)
+        if self._suspect and self._suspect > self._status.readings + len(readings.ids):
             raise InputError(f"source {self._source.name}: {unit_advice(self._signal, self._example)}")
-        if readings.t:
-            self._drop_old(readings)
-        elif self._signal == "rss" and len(readings.ids) > 1:
-            self._drop_repeat(readings)
+        if readings.t or (len(ordered) > 1 and self._signal == "rss"):
+            previous, self._previous = self._previous, _Message(readings.stamp, readings.ids, readings.value, ordered)
+            if readings.t:
+                self._drop_old(readings, previous)
+            elif previous and previous.ordered == ordered and _entries(previous) == _entries(readings):
+                self.drop(readings, [False] * len(ordered), REPEATED)
 
     def _drop_codes(self, readings: Readings) -> None:
         value = np.array(readings.value)
@@ -54,28 +68,18 @@ class Screen:
             self._suspect, self._example = self._suspect + int(suspect.sum()), float(value[suspect][0])
         self.drop(readings, (SIGNALS[self._signal].is_reading(value) & ~suspect).tolist(), "values that are no reading")
 
-    def _drop_old(self, readings: Readings) -> None:
+    def _drop_old(self, readings: Readings, previous: _Message | None) -> None:
         """An entry that dates from before the previous message, and was in it with this value, is no news."""
-        previous, stamp = self._previous, readings.stamp
-        self._previous = Readings(stamp, readings.ids, readings.value, [], [], [])
+        stamp = readings.stamp
         self.drop(readings, [t >= stamp - self._source.max_age for t in readings.t], "readings older than max_age")
         if previous:
             reported = dict(zip(previous.ids, previous.value, strict=True))
             fresh = previous.stamp + min(AGE_JITTER, (stamp - previous.stamp) / 2)
             entries = zip(readings.ids, readings.value, readings.t, strict=True)
-            self.drop(readings, [t > fresh or reported.get(name) != value for name, value, t in entries], REPEATED)
-
-    def _drop_repeat(self, readings: Readings) -> None:
-        """Without ages, a cached scan shows by having every value unchanged, in whatever order."""
-        previous = self._previous
-        self._previous = Readings(readings.stamp, readings.ids, readings.value, [], [], [])
-        if (
-            previous
-            and math.fsum(previous.value) == math.fsum(readings.value)
-            and _entries(previous) == _entries(readings)
-        ):
-            self.drop(readings, [False] * len(readings.ids), REPEATED)
+            news = [t > fresh or reported.get(name) != value for name, value, t in entries]
+            readings.partial = 2 * sum(news) < len(news)
+            self.drop(readings, news, REPEATED)
 
 
-def _entries(readings: Readings) -> list[tuple[str, float]]:
+def _entries(readings: Readings | _Message) -> list[tuple[str, float]]:
     return sorted(zip(readings.ids, readings.value, strict=True))

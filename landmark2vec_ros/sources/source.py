@@ -16,8 +16,8 @@ from .ids import IdReader
 from .measures import Measure
 from .mounting import Mounting
 from .paths import MISFIT, FieldPath, misfit, numbers
-from .readings import BASE, Readings
-from .rigid import Vector, turn
+from .readings import Readings
+from .rigid import Vector
 from .screen import Screen
 from .settings import CollectorSettings, SourceSettings
 from .status import Status
@@ -63,19 +63,20 @@ class Source:
         path = self._measure.path
         items = path(content) if path.many else [path(content)]
         count = len(items)
+        if not count:
+            return None
         if count > MAX_SCAN_READINGS:
             name = self.settings.name
             raise InputError(f"source {name}: a message has {count} readings and the limit is {MAX_SCAN_READINGS}")
-        ids = self._ids(content, topic, count)
-        if not count:
-            return None
         if self.settings.camera_info and self._measure.camera is None:
             raise InputError(f"source {self.settings.name} has had no calibration on {self.settings.camera_info}")
         header = getattr(message, "header", None)
-        stamp, t = self._timing(header, content, count, received)
+        stamp, t = self._timing(header, content, count, received, topic)
         value, directions = self._measure(items)
-        readings = Readings(stamp, ids, value, t, [], [])
-        self._locate(readings, directions or self._directions(content, count), getattr(header, "frame_id", ""))
+        readings = Readings(stamp, self._ids(content, topic, count), value, t, [], [])
+        if self._bearing and not directions:
+            directions = self._directions(self._bearing, content, count)
+        self._mounting.locate(readings, directions, getattr(header, "frame_id", ""))
         if self._conditions:
             passes = [condition(content, count) for condition in self._conditions]
             self._screen.drop(readings, list(map(all, zip(*passes, strict=True))), "readings that fail `where`")
@@ -92,30 +93,13 @@ class Source:
         except InputError as error:
             raise InputError(f"source {self.settings.name}: {error}") from None
 
-    def _directions(self, content: Any, count: int) -> list[Vector]:
-        if self._bearing is None:
-            return []
-        raw = self._bearing.column(content, count)
+    def _directions(self, path: FieldPath, content: Any, count: int) -> list[Vector]:
+        raw = path.column(content, count)
         if raw[0] is None and raw.count(None) == count:
             return []
         scale = math.pi / 180 if self.settings.bearing_unit == "deg" else 1.0
-        angles = [scale * angle if math.isfinite(angle) else math.nan for angle in numbers(raw, self._bearing)]
+        angles = [scale * angle if math.isfinite(angle) else math.nan for angle in numbers(raw, path)]
         return [(math.cos(angle), math.sin(angle), 0.0) for angle in angles]
-
-    def _locate(self, readings: Readings, directions: list[Vector], frame: str) -> None:
-        """Fill in the bearings and the sensor's position, both in the base frame."""
-        pose = self._mounting.pose(frame, readings.stamp) if directions else self._mounting.place(frame)
-        if pose is None:
-            if directions:
-                self.status.dropped["bearings of a sensor that is not in TF and has no `mount`"] += len(directions)
-            return
-        if directions:
-            (xx, xy, _), (yx, yy, _), (zx, zy, _) = turn(pose, (1, 0, 0)), turn(pose, (0, 1, 0)), turn(pose, (0, 0, 1))
-            readings.bearing = [
-                math.atan2(xy * x + yy * y + zy * z, xx * x + yx * y + zx * z) for x, y, z in directions
-            ]
-        if pose[:3] != BASE:
-            readings.sensor = [pose[:3]] * len(readings.ids)
 
     def _check_lists(self) -> None:
         measure = self._measure.path

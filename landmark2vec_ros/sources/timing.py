@@ -24,7 +24,7 @@ class Timing:
         self._age_scale = 1e-3 if source.age_unit == "ms" else 1.0
         self.paths = [path for path in (self._stamp, self._age) if path]
 
-    def __call__(self, header: Any, content: Any, count: int, received: float) -> tuple[float, list[float]]:
+    def __call__(self, header: Any, content: Any, count: int, received: float, topic: str) -> tuple[float, list[float]]:
         """The message's time on the common time line, and the readings' own times if they have any."""
         path, ages = self._stamp, None
         if path and not path.many:
@@ -40,12 +40,12 @@ class Timing:
             ages = [own - t if t else 0.0 for t in times]
         if self._age:
             ages = [age * self._age_scale for age in numbers(self._age.column(content, count), self._age)]
-        stamp = self._on_time_line(own, received)
+        stamp = self._on_time_line(own, received, topic)
         return stamp, [stamp - age if age > 0 else stamp for age in ages] if ages else []
 
-    def _on_time_line(self, own: float, received: float) -> float:
+    def _on_time_line(self, own: float, received: float, topic: str) -> float:
         clock, notes = self._clock, self._status.notes
-        clock.follow(self, SOURCE, own or received, received)
+        clock.follow((self, topic), SOURCE, own or received, received)
         if own and clock.agrees(own, received):
             if notes:
                 notes.pop("time", None)

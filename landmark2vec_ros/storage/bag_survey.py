@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 ODOMETRY_TYPE = "nav_msgs/msg/Odometry"
 TF_SAMPLE = 2000  # messages in which every frame has shown itself
-REPORT_EVERY = 2000  # messages
+BATCH = 200  # messages that pass each stage together, which keeps that stage in the processor's caches
 
 
 def open_bag(path: Path | str, msg_paths: Sequence[Path | str] = ()) -> Bag:
@@ -115,16 +115,15 @@ def collect(bag: Bag, collection: Collection, progress: Progress = silent) -> Su
         for _, message, _ in islice(bag.messages([topic]), 1 if wanted.role == "camera_info" else 100):
             collection.take(wanted.topic, message, bag.start, topic)
     builder, total = SurveyBuilder(collection.settings.signal), sum(bag.topics[topic].count for topic in routes)
-    take, add = collection.take, builder.add
-    for number, (topic, message, received) in enumerate(bag.messages(routes)):
-        for name in routes[topic]:
-            for event in take(name, message, received, topic):
-                add(event)
-        if not number % REPORT_EVERY:
-            progress("reading the bag", number / total)
+    messages, done = bag.messages(routes), 0
+    while batch := list(islice(messages, BATCH)):
+        taken = [collection.take(name, message, t, topic) for topic, message, t in batch for name in routes[topic]]
+        for event in chain.from_iterable(taken):
+            builder.add(event)
+        done += len(batch)
+        progress("reading the bag", done / total)
     for event in collection.finish():
-        add(event)
-    progress("reading the bag", 1.0)
+        builder.add(event)
     dropped = sum((status.dropped for status in collection.statuses), Counter(bag.losses))
     for status in collection.statuses:
         if status.unusable:

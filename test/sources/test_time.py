@@ -155,6 +155,23 @@ def test_ages_date_readings_and_drop_the_old_and_the_already_reported():
     assert (second.ids, second.t.tolist()) == (["fresh"], [T + 2.5])
 
 
+def test_a_scan_that_is_mostly_cached_does_not_claim_the_rest_went_unheard():
+    heard = {"own": -40, "b": -60, "c": -70}
+    records = [(T, "sensor", wifi(T, heard, [0, 0, 0])), (T + 1, "sensor", wifi(T + 1, heard, [50, 1000, 1000]))]
+    scans = run(collection_of("rss", {**WIFI, "age": "ms[]"}), records)
+    assert [(len(scan.ids), scan.complete) for scan in scans] == [(3, True), (1, False)]
+
+
+@pytest.mark.parametrize("skew", [-3, -3600])
+def test_receivers_whose_clocks_disagree_do_not_break_the_drive(skew):
+    collection = collection_of("range", {"topic": "/*", "value": "range"})
+    events = []
+    for step in range(10):
+        events += collection.take("/*", ranging(T + step), T + step, "/right")
+        events += collection.take("/*", ranging(T + step + skew), T + step, "/wrong")
+    assert [scan.ids for scan in events + collection.finish()] == [["right", "wrong"]] * 10
+
+
 def test_items_with_stamps_of_their_own_are_aged_by_them():
     entries = [{"header": header(t), "bssid": name, "rssi": 50} for name, t in (("new", T - 1), ("old", T - 300))]
     source = {"id": "measurements[].bssid", "value": "measurements[].rssi", "unit": "percent"}

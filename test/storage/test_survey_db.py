@@ -108,7 +108,8 @@ for _ in range(100):
     writer.add(scan(2.0))
 os.kill(os.getpid(), signal.SIGKILL)
 """
-    assert in_a_process(script, path := tmp_path / "survey.db").returncode == -signal.SIGKILL
+    path = tmp_path / "survey.db"
+    assert in_a_process(script, path).returncode == -signal.SIGKILL
     assert read_survey_db(path).scan_t[0] == 1
     write(path, [Scan.of({"a": 1.0}, 0.0)])
     assert read_survey_db(path).drive[-1] == 1
