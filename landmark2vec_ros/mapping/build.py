@@ -17,18 +17,15 @@ from .anchors import ANCHOR_SIGMA, anchor_table, with_heights
 from .estimate import Estimate
 from .export import export_map
 from .fit import fit
-from .framing import claims, has_bearings, keep_frame
+from .framing import claims, keep_frame
 from .notes import some
 from .published import by_landmark2vec, from_known_poses
-from .quality.anchor_check import fit_with_anchors
 from .quality.assess import assess, explain_frame
-from .quality.changes import moved_landmarks
-from .residuals import Residuals, radius
-from .screening.screen import NO_GEOMETRY, Screened, screen
+from .quality.checked_fit import checked_fit
+from .screening.screen import Screened, screen
 from .stated import stated_estimate
 
 METHODS = {"auto": fit, "landmark2vec": by_landmark2vec, "wcl": from_known_poses, "multilateration": from_known_poses}
-UNEXPLAINED = 0.05  # a map that explains less of the readings than this has no geometry behind it
 
 
 @dataclass(frozen=True)
@@ -118,24 +115,11 @@ def _fit_survey(
         return METHODS[settings.method](scans, stated, settings, progress)
 
     merged = screened.devices.merge(screened.survey)
-    estimate, trusted = fit_with_anchors(place, merged, anchor_table(anchors, merged.ids), settings, quality)
-    data = Residuals.of(merged, estimate)
-    since = moved_landmarks(data, estimate.path) * np.isfinite(merged.scan_t).all()
+    stated = anchor_table(anchors, merged.ids)
+    estimate, trusted, since = checked_fit(place, merged, stated, screened.placeless, settings, quality)
     if since.any():
-        for row in np.flatnonzero(since):
-            quality.suspect[merged.ids[row]] = (
-                f"moved or changed about {since[row] / len(merged):.0%} of the way through the survey; "
-                "only its later readings are used"
-            )
-        estimate = place(merged.keep_readings(merged.scan >= since[merged.landmark]), trusted)
-        stale = screened.survey.scan < since[screened.devices.fitted_row][screened.survey.landmark]
-        screened = replace(screened, survey=screened.survey.keep_readings(~stale))
-    elif data.explained < UNEXPLAINED and np.isnan(trusted[:, 0]).any() and not has_bearings(merged):
-        if screened.placeless:
-            raise DegenerateError(NO_GEOMETRY)
-        quality.warnings.append("The map explains almost nothing of the readings. Check which field holds the id.")
-        doubt = np.where(np.isnan(trusted[:, 0]), radius(estimate.positions), 0.0)
-        estimate = replace(estimate, sigma=np.maximum(estimate.sigma, doubt))
+        current = screened.survey.scan >= since[screened.devices.fitted_row][screened.survey.landmark]
+        screened = replace(screened, survey=screened.survey.keep_readings(current))
     return _by_id(screened, estimate, trusted, quality)
 
 

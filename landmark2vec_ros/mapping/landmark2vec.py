@@ -28,7 +28,7 @@ else:
 
 EPOCH_STEPS = 10
 MAX_EPOCHS = 50
-START_SPREAD = 0.01
+START_STEPS = 200
 BLOCK = 250_000  # logits computed at a time
 
 
@@ -109,8 +109,7 @@ def embed(survey: Survey, settings: TrainSettings) -> Embedding:
     rng, pairs = np.random.default_rng(settings.seed), make_pairs(survey, settings.n)
     held_out = validation_split(pairs.usable, settings.validation_share, rng)
     training, validation = CrossEntropy(pairs.summed(~held_out)), CrossEntropy(pairs.summed(held_out))
-    layers = START_SPREAD * rng.standard_normal((2, len(survey.ids), settings.dim))
-    start = Network.of(layers[0], layers[1], np.log(training.outputs + 0.1 / len(survey.ids)))
+    start = _start(training, settings.dim, rng)
     epochs: list[Network] = []
     losses: list[float] = []
 
@@ -129,6 +128,22 @@ def embed(survey: Survey, settings: TrainSettings) -> Embedding:
         "validation loss": np.array(losses),
     }
     return Embedding(positions, trained, epochs, curves)
+
+
+def _start(loss: CrossEntropy, dim: int, rng: np.random.Generator) -> Network:
+    """A random layout, smoothed by power iteration over the pairs, much as small first steps of descent would.
+
+    The first long steps of L-BFGS would otherwise freeze the tangles of the random layout into the map.
+    """
+    links = loss.targets + loss.targets.T
+    degree = (loss.inputs + loss.outputs + 1e-12)[:, None]
+    layout = rng.standard_normal((len(degree), dim))
+    for _ in range(START_STEPS):
+        layout = layout + links @ layout / degree
+        layout -= (degree * layout).sum(axis=0) / degree.sum()
+        spread, axes = np.linalg.eigh(layout.T @ (degree * layout))
+        layout = layout @ axes / np.sqrt(np.maximum(spread, 1e-12))
+    return Network.of(layout, layout, np.log(loss.outputs + 0.1 / len(degree)))
 
 
 def validation_split(usable: Bools, share: float, rng: np.random.Generator) -> Bools:

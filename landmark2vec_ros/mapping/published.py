@@ -6,24 +6,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats
 from ..errors import DegenerateError
 from ..geometry import align, spanned_dimensions
-from ..localization.trilateration import Spheres, trilaterate
 from ..progress import Progress
 from ..settings import TrainSettings
-from ..signals import SIGNALS, SignalModel, robust_weight
+from ..signals import SIGNALS, robust_weight
 from ..survey import Survey
 from .anchors import ANCHOR_SIGMA, with_heights
 from .estimate import Estimate
 from .landmark2vec import embed
+from .multilateration import locate_landmarks, locate_scans
 from .ranking import strongest
-from .residuals import Residuals, radius, sensor_positions
+from .residuals import Residuals, grouped_quantiles, radius, sensor_positions
 from .stated import stated_model
 from .supervised import weighted_centroids
 
-SCAN_READINGS, LANDMARK_READINGS = 16, 400  # that one trilateration uses
-ROUNDS = 3  # of fitting the model, then the positions
+ROUNDS = 4  # of fitting the model, then the positions
 EXPONENTS = (1.0, 6.0)
 MEDIAN_NOISE = 0.74  # the median absolute residual of the Student-t noise, in scales
 
@@ -53,11 +52,11 @@ def by_landmark2vec(survey: Survey, anchors: Floats, settings: TrainSettings, pr
     path = np.pad(points[len(anchors) :], ((0, 0), (0, 4 - dim)), constant_values=np.nan)
     estimate = Estimate(positions, np.zeros(len(positions)), model, path, np.zeros(len(path)), curves=embedding.curves)
 
-    estimate = _with_model(survey, estimate, settings)
-    located, spread = _trilaterate(survey, estimate.model, survey.scan, positions[survey.landmark], SCAN_READINGS, dim)
+    estimate = with_model(survey, estimate, settings)
+    located, spread = locate_scans(survey, estimate.model, positions, dim)
     path[:, :dim] = np.where(np.isfinite(located) & (survey.sizes > dim)[:, None], located, path[:, :dim])
     path = np.where(survey.has_position[:, None], survey.known, path)
-    estimate = _with_model(survey, replace(estimate, path=path), settings)
+    estimate = with_model(survey, replace(estimate, path=path), settings)
     # The embedding is not a fit to the model, so all that the model leaves unexplained counts as distortion.
     sigma = radius(positions) * np.sqrt(1 - Residuals.of(survey, estimate).explained)
     return replace(
@@ -72,7 +71,7 @@ def from_known_poses(survey: Survey, anchors: Floats, settings: TrainSettings, p
     """Weighted centroids (equation 2) or multilateration, as `settings.method` says, from the scans at known poses.
 
     A sigma holds the distance to what other means give: multilateration for a centroid, and for multilateration
-    the same from the nearer half of the readings alone. That shows the bias which no covariance does.
+    the same from the stronger half of the readings. That shows the bias which no covariance does.
     """
     progress(settings.method, 0.0)
     dim, count, anchored = settings.dim, len(anchors), np.isfinite(anchors[:, 0])
@@ -88,60 +87,31 @@ def from_known_poses(survey: Survey, anchors: Floats, settings: TrainSettings, p
 
     def multilaterate(estimate: Estimate, centres: Floats) -> tuple[Floats, Floats]:
         centres = centres - [0, 0, dim == 2] * estimate.positions[survey.landmark]
-        return _trilaterate(survey, estimate.model, survey.landmark, centres, LANDMARK_READINGS, dim, count)
+        shared = replace(estimate.model, gain=np.full(count, np.median(estimate.model.gain)))
+        free_gain = not shared.signal.metric and bool(np.isnan(settings.gain))
+        return locate_landmarks(survey, shared, centres, dim, free_gain=free_gain)
 
     centroids = weighted_centroids(survey, sensor_positions(survey.known, np.zeros((len(survey), 3))))
     centroids = placed(centroids[:, :dim], centroids)
     path_sigma = np.where(survey.has_position, 0.0, np.nan)
     model = stated_model(survey.signal, count, settings)
-    central = _with_model(survey, Estimate(centroids, np.zeros(count), model, survey.known, path_sigma), settings)
+    central = with_model(survey, Estimate(centroids, np.zeros(count), model, survey.known, path_sigma), settings)
     lateral = replace(central, model=replace(model, noise=central.model.noise)) if model.signal.metric else central
     for _ in range(ROUNDS):
         found, spread = multilaterate(lateral, sensors)
-        lateral = _with_model(survey, replace(lateral, positions=placed(found, centroids)), settings)
+        lateral = with_model(survey, replace(lateral, positions=placed(found, centroids)), settings)
 
-    strength = model.signal.strength(survey.value)
-    typical = np.bincount(survey.landmark, np.log(strength), count) / np.bincount(survey.landmark, minlength=count)
-    near = np.log(strength) >= typical[survey.landmark]
-    nearer, _ = multilaterate(lateral, np.where(near[:, None], sensors, np.nan))
-    sigma = np.hypot(spread, np.linalg.norm(placed(nearer, centroids) - lateral.positions, axis=1))
+    seen, strength = np.isfinite(sensors[:, 0]), model.signal.strength(survey.value)
+    near = strength >= grouped_quantiles(strength[seen], survey.landmark[seen], count, [0.5])[0, survey.landmark]
+    from_near = placed(multilaterate(lateral, np.where(near[:, None], sensors, np.nan))[0], centroids)
+    sigma = np.hypot(spread, np.linalg.norm(from_near - lateral.positions, axis=1))
     sigma = np.where(np.isfinite(sigma), sigma, radius(sensors))
     if settings.method == "wcl":
         lateral, sigma = central, np.hypot(sigma, np.linalg.norm(centroids - lateral.positions, axis=1))
     return replace(lateral, sigma=np.where(anchored, ANCHOR_SIGMA, sigma))
 
 
-def _trilaterate(
-    survey: Survey, model: SignalModel, group: Ints, centres: Floats, most: int, dim: int, groups: int = 0
-) -> tuple[Floats, Floats]:
-    """Points (G, dim) and their RMS errors (G,), NaN where unsolved; G is `groups`, or else the number of scans.
-
-    Reading `r` puts point `group[r]` at a distance from `centres[r]` (R, 3). Each point uses up to `most`, evenly.
-    """
-    rows = np.flatnonzero(np.isfinite(centres[:, 0]))
-    rows = rows[np.argsort(group[rows], kind="stable")]
-    counts = np.bincount(group[rows], minlength=groups or len(survey))
-    points, errors = np.full((len(counts), dim), np.nan), np.full(len(counts), np.nan)
-    solved, slots = np.flatnonzero(counts), np.arange(min(most, counts.max()))
-    if not len(solved):
-        return points, errors
-    size = counts[solved, None]
-    rows = rows[np.cumsum(counts)[solved, None] - size + slots * np.maximum(size, len(slots)) // len(slots) % size]
-    landmark, signal = survey.landmark[rows], model.signal
-    spheres = Spheres(
-        signal,
-        centres[rows, :dim].transpose(0, 2, 1),
-        centres[rows, 2] * (dim == 2),
-        (signal.level(survey.value[rows]) - model.gain[landmark]) / model.slope[landmark],
-        model.noise / model.slope[landmark],
-        (slots < size).astype(float),
-    )
-    found = trilaterate(spheres)
-    points[solved], errors[solved] = found.position, np.sqrt(found.covariance.trace(axis1=1, axis2=2))
-    return points, np.where(np.isnan(points[:, 0]), np.nan, errors)
-
-
-def _with_model(survey: Survey, estimate: Estimate, settings: TrainSettings) -> Estimate:
+def with_model(survey: Survey, estimate: Estimate, settings: TrainSettings) -> Estimate:
     """The estimate with the model that fits its geometry: one slope, and a gain for each landmark, unless stated.
 
     Ranges share one offset and sizes have an exponent of 1.

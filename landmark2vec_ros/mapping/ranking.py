@@ -10,7 +10,7 @@ from ..arrays import Floats, Ints
 from ..signals import SIGNALS, Signal
 from ..survey import Survey
 
-BLOCK = 100_000  # readings ranked at a time, which then stay in the processor's cache
+BLOCK = 200_000  # readings ranked at a time, which then stay in the processor's cache
 
 
 def direction(signal: Signal) -> float:
@@ -23,7 +23,7 @@ def strongest(survey: Survey, n: int) -> tuple[Ints, Floats]:
     signal = SIGNALS[survey.signal]
     sign = direction(signal)
     landmark, best = largest(survey, survey.value if sign > 0 else -survey.value, n)
-    return landmark, signal.strength(sign * best) * (best > -np.inf)
+    return landmark, np.where(best > -np.inf, signal.strength(sign * best), 0.0)
 
 
 def largest(survey: Survey, key: Floats, n: int) -> tuple[Ints, Floats]:

@@ -11,7 +11,7 @@ from ..geometry import rotate
 from ..survey import Survey
 from .estimate import Estimate
 
-SAMPLE = 300_000  # readings compared
+SAMPLE = 150_000  # readings compared
 GOLDEN = (5**0.5 - 1) / 2
 
 

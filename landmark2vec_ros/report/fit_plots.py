@@ -45,8 +45,10 @@ def draw_residuals(axes: Axes, landmark_map: LandmarkMap, data: Residuals) -> No
         quantiles[:, worst],
     )
     colours = [RED if name in landmark_map.quality.suspect else BLUE for name in ids]
-    axes.vlines(place, lowest, highest, colors=colours, lw=1, label="5 to 95 %")
-    axes.vlines(place, low, high, colors=colours, lw=5, label="middle half")
+    axes.vlines(place, lowest, highest, colors=colours, lw=1)
+    axes.vlines(place, low, high, colors=colours, lw=5)
+    axes.plot([], [], color=BLUE, lw=1, label="5 to 95 %")
+    axes.plot([], [], color=BLUE, lw=5, label="middle half")
     axes.plot(place, middle, "_", color="white", ms=5)
     axes.set_xticks([])
     for column, name in enumerate(ids):  # far quicker than tick labels

@@ -7,13 +7,14 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection, LineCollection
-from matplotlib.colors import LogNorm
+from matplotlib.colors import LogNorm, to_rgba
 from matplotlib.ticker import FormatStrFormatter
 
 from ..arrays import Bools, Floats
 from ..evaluation import Evaluation
 from ..landmark_map import LandmarkMap
 from ..localization.crb import coverage
+from ..mapping.residuals import radius
 from .canvas import BLUE, INK, MUTED, ORANGE, RED, TEAL, label, legend
 
 PATH_POINTS = 4000
@@ -30,7 +31,8 @@ def draw_map(axes: Axes, landmark_map: LandmarkMap, path: Floats, joined: Bools)
     positions, crowded = landmark_map.positions[:, :2], len(landmark_map.ids) > CROWDED
     _draw_path(axes, path, joined, TEAL, "robot")
     diameter = 2 * landmark_map.sigma
-    style = {"facecolor": "none" if crowded else BLUE + "1c", "edgecolor": BLUE + "40", "linewidth": 0.6}
+    overlap = (landmark_map.sigma**2).sum() / (radius(positions) ** 2 + 1e-12)  # circles on a typical spot
+    style = {"facecolor": to_rgba(BLUE, 0.15 / (1 + overlap)), "edgecolor": to_rgba(BLUE, 0.2), "linewidth": 0.5}
     circles = EllipseCollection(diameter, diameter, 0, units="xy", offsets=positions, rasterized=crowded, **style)
     circles.set_offset_transform(axes.transData)
     axes.add_collection(circles, autolim=False)

@@ -27,7 +27,8 @@ READINGS = 100_000  # in the fit without anchors
 TRIALS = 200  # sets of anchors tried as the frame
 SIGMAS = 3.0  # an anchor agrees within this many of its landmark's sigma, or of the other anchors' residuals
 SLACK = 0.05  # or within this share of the map's radius
-OWN_STRAIN, SITE_STRAIN = 1.2, 1.08  # growth of an anchor's residuals, or of all, that shows that holding it hurts
+GROSS = 2.0  # times that: too far for a map that is merely bent
+OWN_STRAIN, SITE_STRAIN = 2.0, 1.08  # growth of an anchor's residuals, or of all, that shows that holding it hurts
 
 
 def fit_with_anchors(
@@ -35,47 +36,49 @@ def fit_with_anchors(
 ) -> tuple[Estimate, Floats]:
     """The fit to those anchors (L, 3) that withstand the check, and which they are.
 
-    An anchor is let go if it lies far from where the other anchors put its landmark, and holding it also makes the
-    readings fit worse. Distance alone proves nothing, since right anchors unbend a map at no cost to the fit.
+    An anchor is let go if it lies far from where the other anchors put its landmark. Right anchors unbend a map, so
+    unless the distance is gross, holding the anchor must also make the readings fit worse.
     """
-    held, given = fit(survey, anchors), np.flatnonzero(np.isfinite(anchors[:, 0]))
-    if not len(given):
+    held, ids = fit(survey, anchors), [survey.ids[row] for row in np.flatnonzero(np.isfinite(anchors[:, 0]))]
+    if not ids:
         return held, anchors
-    ids, nothing = [survey.ids[row] for row in given], np.full_like(anchors, np.nan)
-    frame = claims(survey, nothing, settings)
+    nothing = np.full_like(anchors, np.nan)
+    frame, free = claims(survey, nothing, settings), None
     chosen = thin(survey, np.arange(len(survey)), READINGS, np.random.default_rng(settings.seed))
-    sample, free = survey.take(chosen), None
-    if frame.frame_id != OWN_FRAME or len(given) > 2 - frame.scale_known:
+    if frame.frame_id != OWN_FRAME or len(ids) > 2 - frame.scale_known:
         with contextlib.suppress(DegenerateError):
-            free = fit(sample, nothing)
-    if free is None or np.isfinite(free.positions[given, 0]).sum() < min(len(given), settings.dim):
+            free = fit(survey.take(chosen), nothing)
+    if free is None or np.isfinite(free.positions[:, 0] + anchors[:, 0]).sum() < min(len(ids), settings.dim):
         quality.warnings.append(f"The anchors ({some(ids)}) are unchecked: nothing else determines where they stand.")
         return held, anchors
 
     miss, allowed = _disagreement(free, anchors, frame, settings)
-    far = miss > allowed
     quality.figures["median_anchor_residual"] = float(np.nanmedian(miss))
-    decisive = frame.frame_id != OWN_FRAME or np.isfinite(miss).sum() - far.sum() > settings.dim
+    far, agreeing = miss > allowed, int((miss <= allowed).sum())
+    decisive = frame.frame_id != OWN_FRAME or agreeing > max(settings.dim, far.sum())
     if far.any() and decisive:
         released = fit(survey, np.where(far[:, None], np.nan, anchors))
+        distance = np.linalg.norm((released.positions - anchors)[:, :2], axis=1)
         own, site = _strain(Residuals.of(survey, held), Residuals.of(survey, released))
-        wrong = far & ((own > OWN_STRAIN) | (site > SITE_STRAIN))
+        outvoted = np.linalg.norm((held.positions - anchors)[:, :2], axis=1) > allowed
+        hurts = outvoted | (own > OWN_STRAIN) | (site > SITE_STRAIN)
+        wrong = far & (distance > allowed * np.where(hurts, 1.0, GROSS))
+        _name(survey, distance, far, wrong, quality)
         if wrong.any():
             trusted = np.where(wrong[:, None], np.nan, anchors)
-            released = released if (wrong == far).all() else fit(survey, trusted)
-            _name_wrong(survey, np.linalg.norm((released.positions - anchors)[:, :2], axis=1), wrong, quality)
-            return released, trusted
-    elif not decisive:
-        quality.warnings.append(f"The anchors ({some(ids)}) are unchecked: too few agree to tell a wrong one.")
+            return released if (wrong == far).all() else fit(survey, trusted), trusted
+
+    sample, doubt = survey.take(chosen), float(np.sqrt(np.nanmean(miss**2)))
     site = _strain(Residuals.of(sample, replace(held, path=held.path[chosen])), Residuals.of(sample, free))[1]
-    doubt = float(np.sqrt(np.nanmean(miss**2)))
-    if (site > SITE_STRAIN and doubt > SLACK * radius(anchors[:, :2])) or (far.any() and frame.scale_known):
+    if (site > SITE_STRAIN and doubt > SLACK * radius(anchors[:, :2])) or (far.any() and not decisive):
         quality.warnings.append(
             f"The anchors disagree with the readings by {doubt:.3g} m, and are unchecked: the others cannot tell "
             "which is wrong. Measure them again, or add more."
         )
         quality.suspect.update(dict.fromkeys(ids, "one of the anchors that disagree with the readings"))
         held = replace(held, sigma=np.hypot(held.sigma, doubt), path_sigma=np.hypot(held.path_sigma, doubt))
+    elif not decisive:
+        quality.warnings.append(f"The anchors ({some(ids)}) are unchecked: too few to tell a wrong one from the rest.")
     return held, anchors
 
 
@@ -113,11 +116,10 @@ def _strain(held: Residuals, released: Residuals) -> tuple[Floats, float]:
     return first / second, float(np.nanmedian(first / second))
 
 
-def _name_wrong(survey: Survey, miss: Floats, wrong: Bools, quality: Quality) -> None:
-    for row in np.flatnonzero(wrong):
+def _name(survey: Survey, distance: Floats, far: Bools, wrong: Bools, quality: Quality) -> None:
+    for row in np.flatnonzero(far):
         name = survey.ids[row]
-        quality.suspect[name] = f"anchor not used: it is {miss[row]:.3g} m from where the readings put the landmark"
-        quality.warnings.append(
-            f"Anchor {name} is {miss[row]:.3g} m from where the readings and the other known points put it, so it "
-            "was not used. Check for a typing error or swapped ids."
-        )
+        finding = f"is {distance[row]:.3g} m from where the readings and the other known points put it"
+        quality.suspect[name] = f"anchor {'not used' if wrong[row] else 'used'}: it {finding}"
+        if wrong[row]:
+            quality.warnings.append(f"Anchor {name} {finding}, so it was not used. Look for a slip or swapped ids.")

@@ -42,13 +42,11 @@ def assess(survey: Survey, estimate: Estimate, quality: Quality) -> None:
     if typical > ROUGH * extent > 0:
         quality.warnings.append(f"The map is rough: a typical sigma is {typical / extent:.0%} of its radius.")
         quality.advice.append("Record more of the site, with odometry if the robot has any.")
-    if survey.odometry and model.signal.metric:
-        ratio = quality.figures["range_odometry_ratio"] = float(np.median(model.slope) * estimate.motion.scale)
-        if abs(ratio - 1) > SCALE_AGREEMENT:
-            quality.warnings.append(
-                f"Ranges read {ratio:.3f} m for each metre of odometry. Known points, or the setting metric, "
-                "say which of the two is right."
-            )
+    if abs((ratio := estimate.figures.get("range_to_odometry_scale", 1.0)) - 1) > SCALE_AGREEMENT:
+        quality.warnings.append(
+            f"Ranges read {ratio:.3f} m for each metre of odometry. Known points, or the setting metric, "
+            "say which of the two is right."
+        )
 
 
 def explain_frame(frame: Frame, known_points: bool, quality: Quality) -> None:

@@ -36,7 +36,7 @@ class PlaceEvidence:
 
 
 def place_evidence(vectors: Survey, rng: np.random.Generator) -> PlaceEvidence:
-    """Judge vectors against a copy whose values are shuffled within each; with too few, nothing is held against them."""
+    """Judge vectors against a copy with the values shuffled within each. Too few vectors give no verdict."""
     signal, count = SIGNALS[vectors.signal], len(vectors.ids)
     usable = np.flatnonzero(vectors.sizes >= VECTOR)
     if len(usable) < max(FEWEST, len(vectors) / 2):
@@ -58,9 +58,14 @@ def place_evidence(vectors: Survey, rng: np.random.Generator) -> PlaceEvidence:
 
 
 def seems_to_stand(vectors: Survey) -> bool:
-    """Whether RSS is all from one spot, where fading and channel hopping can pass for a change of place."""
+    """Whether readings are all from one spot, in the cases that `place_evidence` cannot judge.
+
+    Those are a handful of scans, and RSS, whose fading and channel hopping can pass for a change of place.
+    """
     if vectors.signal != "rss":
-        return False
+        level, times = SIGNALS[vectors.signal].level(vectors.value), np.bincount(vectors.landmark)
+        usual = (np.bincount(vectors.landmark, level) / times)[vectors.landmark]
+        return bool(len(vectors) < FEWEST and np.std(level - usual) < FAINT * np.std(usual))
     leader, level = (column[vectors.sizes > 0, 0] for column in largest(vectors, vectors.value, 1))
     share = np.unique(leader, return_counts=True)[1] / len(leader)
     leaders = np.exp(-share @ np.log(share))

@@ -13,7 +13,8 @@ COMPANY = 4  # an id is compared with the one that is this far down its scan, ra
 RARE = 0.1  # and is in question if heard less than this share as often
 ABSENT = 2.0  # scans at its place before and after its life, for each one during it
 SPORADIC = 0.1  # or the share of all the scans there that heard it
-ENOUGH = 10  # scans without it that either verdict needs
+MOST = 0.8  # where this share of the ids that are heard about as often are short-lived, so are the rest
+ENOUGH = 10  # scans without it, or such ids, that a verdict needs
 
 
 def short_lived(vectors: Survey) -> Bools:
@@ -42,4 +43,9 @@ def short_lived(vectors: Survey) -> Bools:
     during = np.searchsorted(visits, first + died[who], "right") - np.searchsorted(visits, first + born[who])
     absent = total - during >= np.maximum(ABSENT * during, ENOUGH)
     sporadic = (hits < SPORADIC * total) & (total - hits >= ENOUGH)
-    return np.bincount(who, hits * (absent | sporadic), count) > heard / 2
+    brief = np.bincount(who, hits * (absent | sporadic), count) > heard / 2
+
+    doubtful = np.bincount(who, hits, count) > heard / 2
+    octave = np.log2(np.maximum(heard, 1)).astype(int)
+    crowd = np.bincount(octave, brief) > np.maximum(MOST * np.bincount(octave, doubtful), ENOUGH)
+    return brief | (doubtful & crowd[octave])

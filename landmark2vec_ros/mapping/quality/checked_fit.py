@@ -1,0 +1,47 @@
+"""A fit that is checked against its own readings, and done again without those that proved wrong."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...arrays import Floats, Ints
+from ...errors import DegenerateError
+from ...landmark_map import Quality
+from ...settings import TrainSettings
+from ...survey import Survey
+from ..estimate import Estimate
+from ..framing import has_bearings
+from ..residuals import Residuals, radius
+from ..screening.screen import NO_GEOMETRY
+from .anchor_check import Fit, fit_with_anchors
+from .changes import moved_landmarks
+
+UNEXPLAINED = 0.05  # a map that explains less of the readings than this has no geometry behind it
+CONVINCING = 0.5  # and it must explain this much of readings that showed no geometry by themselves
+
+
+def checked_fit(
+    fit: Fit, survey: Survey, anchors: Floats, placeless: bool, settings: TrainSettings, quality: Quality
+) -> tuple[Estimate, Floats, Ints]:
+    """The estimate, the anchors (L, 3) that it trusts, and the scan (L,) from which each landmark's readings count."""
+    estimate, trusted = fit_with_anchors(fit, survey, anchors, settings, findings := Quality())
+    data, free = Residuals.of(survey, estimate), np.isnan(trusted[:, 0])
+    if placeless and data.explained < CONVINCING and free.any() and not has_bearings(survey):
+        raise DegenerateError(NO_GEOMETRY)
+
+    since = moved_landmarks(data, estimate.path) * np.isfinite(survey.scan_t).all()
+    if since.any():
+        later = survey.keep_readings(survey.scan >= since[survey.landmark])
+        estimate, trusted = fit_with_anchors(fit, later, anchors, settings, findings := Quality())
+    elif data.explained < UNEXPLAINED and free.any() and not has_bearings(survey):
+        findings.warnings.append("The map explains almost nothing of the readings, so it is not to be trusted.")
+        estimate = replace(estimate, sigma=np.maximum(estimate.sigma, free * radius(estimate.positions)))
+    for row in np.flatnonzero(since):
+        when = f"about {since[row] / len(survey):.0%} of the way through the survey"
+        quality.suspect[survey.ids[row]] = f"moved or changed {when}; only its later readings are used"
+    quality.figures.update(findings.figures)
+    quality.suspect.update(findings.suspect)
+    quality.warnings.extend(findings.warnings)
+    return estimate, trusted, since

@@ -1,0 +1,118 @@
+"""What a map may claim, and keeping an earlier map's frame."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from landmark2vec_ros.errors import InputError
+from landmark2vec_ros.geometry import Transform, rotate
+from landmark2vec_ros.landmark_map import OWN_FRAME, LandmarkMap, Quality
+from landmark2vec_ros.mapping.estimate import Estimate
+from landmark2vec_ros.mapping.framing import Frame, claims, keep_frame, transformed
+from landmark2vec_ros.mapping.residuals import Residuals
+from landmark2vec_ros.settings import SimulationSettings, TrainSettings
+from landmark2vec_ros.simulation import simulate
+from landmark2vec_ros.survey import Odometry
+
+DRIVE = simulate(SimulationSettings(scans=300, speed=5.0, height=2.0))
+BARE, IDS, TRUTH = replace(DRIVE.survey, odometry={}), DRIVE.survey.ids, DRIVE.site.landmarks.positions
+ESTIMATE = Estimate(TRUTH, np.full(30, 0.1), DRIVE.site.model, DRIVE.path, np.ones(300))
+STRAIGHT = {0: Odometry(np.array([0.0, 100]), np.array([[0.0, 0, 0], [50, 0, 0]]))}
+NOTHING, METRIC = Frame(OWN_FRAME, False, False), Frame(OWN_FRAME, True, True)
+TURN = rotate(np.eye(2), 2.0)
+
+
+def anchors(*points):
+    table = np.full((30, 3), np.nan)
+    for row, point in enumerate(points):
+        table[row, : len(point)] = point
+    return table
+
+
+def earlier(transform, frame):
+    positions = transform(TRUTH)
+    return LandmarkMap(IDS, positions, np.full(30, 0.1), np.arange(30), DRIVE.site.model, **vars(frame))
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({}, NOTHING),
+        ({"signal": "size"}, NOTHING),
+        ({"signal": "range"}, Frame(OWN_FRAME, True, False)),
+        ({"bearing": np.zeros(len(BARE.value))}, Frame(OWN_FRAME, False, True)),
+        ({"odometry": DRIVE.survey.odometry}, METRIC),
+        ({"odometry": STRAIGHT}, Frame(OWN_FRAME, True, False)),
+        ({"known": DRIVE.path}, Frame("map", True, True)),
+        ({"known": DRIVE.path, "known_frame": "slam"}, Frame("slam", True, True)),
+    ],
+)
+def test_claims_follow_from_what_was_recorded(changes, expected):
+    assert claims(replace(BARE, **changes), anchors(), TrainSettings()) == expected
+
+
+@pytest.mark.parametrize(
+    ("points", "dim", "expected"),
+    [
+        ([(0, 0)], 2, NOTHING),
+        ([(0, 0), (30, 0)], 2, Frame("map", True, False)),
+        ([(0, 0), (10, 10), (30, 30)], 2, Frame("map", True, False)),
+        ([(0, 0), (15, 1), (30, 0)], 2, Frame("map", True, False)),
+        ([(0, 0), (30, 0), (0, 30)], 2, Frame("map", True, True)),
+        ([(0, 0, 2), (30, 0, 2), (0, 30, 2), (30, 30, 2)], 3, Frame("map", True, False)),
+        ([(0, 0, 2), (30, 0, 2), (0, 30, 2), (30, 30, 12)], 3, Frame("map", True, True)),
+    ],
+)
+def test_known_points_fix_handedness_only_well_off_a_line_or_plane(points, dim, expected):
+    assert claims(BARE, anchors(*points), TrainSettings(dim=dim), sigma=2.0) == expected
+
+
+def test_one_known_pose_ties_the_frame_only_with_a_heading_and_odometry():
+    known = np.where(np.arange(300)[:, None] == 0, DRIVE.path, np.nan)
+    settings = TrainSettings(frame_id="site")
+    assert claims(replace(DRIVE.survey, known=known), anchors(), settings).frame_id == "site"
+    assert claims(replace(DRIVE.survey, known=known * [1, 1, 1, np.nan]), anchors(), settings).frame_id == OWN_FRAME
+    assert claims(replace(BARE, known=known), anchors(), settings).frame_id == OWN_FRAME
+
+
+def test_landmark2vec_claims_nothing_from_ranges():
+    assert claims(replace(BARE, signal="range"), anchors(), TrainSettings(method="landmark2vec")) == NOTHING
+
+
+@pytest.mark.parametrize("scale", [0.5, 7.0])
+def test_a_scaled_and_mirrored_estimate_predicts_the_same_readings(scale):
+    moved = transformed(ESTIMATE, Transform(scale * TURN * [1, -1], np.array([5.0, 9])))
+    assert Residuals.of(BARE, moved).residual == pytest.approx(Residuals.of(BARE, ESTIMATE).residual)
+    assert moved.sigma == pytest.approx(scale * ESTIMATE.sigma)
+
+
+def test_a_map_takes_an_earlier_ones_frame_and_claims_although_landmarks_moved():
+    transform, frame = Transform(3 * TURN * [1, -1], np.array([500.0, 9])), Frame("map", True, True)
+    old = earlier(transform, frame)
+    old.positions[:3] += 40
+    estimate, claimed = keep_frame(ESTIMATE, IDS, NOTHING, old, 2, Quality())
+    assert claimed == frame
+    assert estimate.positions[:, :2] == pytest.approx(transform(TRUTH)[:, :2], abs=0.01)
+    assert estimate.path[:, :2] == pytest.approx(transform(DRIVE.path)[:, :2], abs=0.01)
+
+
+def test_a_map_in_metres_is_only_turned_and_shifted():
+    estimate, _ = keep_frame(ESTIMATE, IDS, METRIC, earlier(Transform(1.03 * TURN, np.zeros(2)), METRIC), 2, Quality())
+    assert np.ptp(estimate.positions - rotate(TRUTH, 2.0), axis=0) == pytest.approx(0, abs=1e-9)
+    assert np.cos(estimate.path[:, 3] - DRIVE.path[:, 3] - 2.0) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("matrix", "frame", "ids", "message"),
+    [
+        (TURN * [1, -1], METRIC, IDS, "mirror image"),
+        (5 * TURN, METRIC, IDS, "made-up units"),
+        (TURN, Frame("map", True, True), IDS, "known points are in frame map"),
+        (TURN, NOTHING, (*IDS[:2], *map(str, range(28))), "shares 2 landmarks"),
+        (TURN, NOTHING, tuple(map(str, range(30))), "shares 0 landmarks"),
+    ],
+)
+def test_a_frame_that_cannot_be_kept_is_refused(matrix, frame, ids, message):
+    with pytest.raises(InputError, match=message):
+        keep_frame(ESTIMATE, ids, frame, earlier(Transform(matrix, np.zeros(2)), NOTHING), 2, Quality())
