@@ -22,5 +22,4 @@
 /**/mapper:
   ros__parameters:
     odom_topic: odom
-    global_frame_id: map
     tf_broadcast: true              # nothing else localizes this robot

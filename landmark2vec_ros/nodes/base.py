@@ -24,6 +24,7 @@ from ..sources.settings import ROS_OWN
 
 OK, WARN, ERROR, STALE = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR, DiagnosticStatus.STALE
 READY = "ready"  # the log line that launch files wait for
+QUIET = 5  # first reports of which only errors are logged, as other nodes are still starting
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class BaseNode(Node):
         parameters = self.get_parameters_by_prefix("")
         self.given = {key: parameters[key].value for key in parameters if not key.startswith(ROS_OWN)}
         self._levels: dict[str, bytes] = {}
+        self._reports = 0
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.every(1.0, self.diagnose)
 
@@ -85,7 +87,7 @@ class BaseNode(Node):
         """Finish what is under way. Publishers still work."""
 
     def diagnose(self) -> None:
-        """Publish the statuses, and log those that have turned bad."""
+        """Publish the statuses, and log each change of level."""
         report = DiagnosticArray()
         report.header.stamp = self.get_clock().now().to_msg()
         statuses = list(self.health())
@@ -95,13 +97,20 @@ class BaseNode(Node):
             name = f"{self.get_fully_qualified_name().lstrip('/')}: {status.part}"
             values = [KeyValue(key=key, value=str(value)) for key, value in status.values.items()]
             report.status.append(DiagnosticStatus(level=status.level, name=name, message=status.message, values=values))
-            if self._levels.get(status.part) != status.level:
-                self._levels[status.part] = status.level
-                if status.level == ERROR:
-                    self.get_logger().error(f"{status.part}: {status.message}")
-                elif status.level != OK:
-                    self.get_logger().warning(f"{status.part}: {status.message}")
+            self._log(status)
         self._diagnostics.publish(report)
+        self._reports += 1
+
+    def _log(self, status: Health) -> None:
+        if self._levels.get(status.part, OK) == status.level or (status.level != ERROR and self._reports < QUIET):
+            return
+        self._levels[status.part], line = status.level, f"{status.part}: {status.message}"
+        if status.level == OK:
+            self.get_logger().info(line)
+        elif status.level == ERROR:
+            self.get_logger().error(line)
+        else:
+            self.get_logger().warning(line)
 
 
 def spin(make_node: Callable[[], BaseNode]) -> int:
