@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TextIO
 
@@ -33,10 +34,10 @@ class Table:
     skipped: int  # lines above the data
     sample: Rows  # the first rows of data
 
-    @property
+    @cached_property
     def decimal(self) -> str:
-        commas = any(DECIMAL_COMMA.fullmatch(cell) for row in self.sample for cell in row)
-        return "," if commas and self.separator != "," else "."
+        commas = (DECIMAL_COMMA.fullmatch(cell) for row in self.sample for cell in row if "," in cell)
+        return "," if self.separator != "," and any(commas) else "."
 
     def find(self, role: str) -> Column | None:
         """The column that has a role, if any."""
@@ -79,7 +80,7 @@ class Table:
     def holds_words(self, column: Column) -> bool:
         """Whether a column starts with words and no numbers."""
         cells = self._cells(column)
-        return any(_is_word(cell) or DATE.fullmatch(cell) for cell in cells) and not any(map(NUMBER.fullmatch, cells))
+        return not any(map(NUMBER.fullmatch, cells)) and any(cell not in MISSING for cell in cells)
 
     def _cells(self, column: Column) -> list[str]:
         return [row[column.index] for row in self.sample if column.index < len(row)]
@@ -128,7 +129,7 @@ def _split(lines: Sequence[str], separator: str) -> Rows:
 
 
 def _keys(row: Sequence[str]) -> set[str]:
-    return {Column.named(0, cell).key for cell in row if not cell[:1].isdigit() and not cell.startswith("-")}
+    return {Column.named(0, cell).key for cell in row if cell[:1] not in "-0123456789"}
 
 
 def _under_header(path: Path, separator: str, rows: Rows, header: int) -> Table:
