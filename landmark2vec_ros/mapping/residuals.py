@@ -52,6 +52,11 @@ class Residuals:
         return grouped_quantiles(values, self.landmark, self.landmarks, shares)
 
     @property
+    def typical(self) -> float:
+        """The mean absolute residual."""
+        return float(np.abs(self.residual).mean())
+
+    @property
     def explained(self) -> float:
         """How much of the levels' variance about each landmark's mean the map explains, by mean absolute residuals."""
         spread = np.abs(self.level - self.mean(self.level)[self.landmark]).sum()

@@ -73,7 +73,7 @@ def test_the_evaluation_report_shows_the_truth_and_the_errors(result, drive):
 @pytest.mark.parametrize("count", [1, 400])
 def test_a_map_of_anchors_alone_has_a_report_of_bounded_size(count):
     anchors = Points(
-        tuple(map(str, range(count))), np.random.default_rng(0).uniform(0, 500, (count, 3)) + [5e6, 5e5, 0]
+        tuple(map(str, range(count))), np.random.default_rng(0).uniform(0, 500, (count, 3)) + np.array([5e6, 5e5, 0])
     )
     html = train_report(build_map(None, TrainSettings(), signal="range", anchors=anchors))
     assert list(Page(html).plots) == ["Map", "Coverage"]

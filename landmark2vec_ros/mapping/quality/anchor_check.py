@@ -26,8 +26,9 @@ Fit = Callable[[Survey, Floats], Estimate]  # from a survey and anchors (L, 3)
 READINGS = 100_000  # in the fit without anchors
 TRIALS = 200  # sets of anchors tried as the frame
 SIGMAS = 3.0  # an anchor agrees within this many of its landmark's sigma, or of the other anchors' residuals
-SLACK = 0.05  # or within this share of the map's radius
+SLACK = 0.15  # or within this share of the map's radius
 GROSS = 2.0  # times that: too far for a map that is merely bent
+OUTVOTED = 0.1  # m; a fit that leaves a landmark further than this from its anchor has overruled it
 OWN_STRAIN, SITE_STRAIN = 2.0, 1.08  # growth of an anchor's residuals, or of all, that shows that holding it hurts
 
 
@@ -37,11 +38,15 @@ def fit_with_anchors(
     """The fit to those anchors (L, 3) that withstand the check, and which they are.
 
     An anchor is let go if it lies far from where the other anchors put its landmark. Right anchors unbend a map, so
-    unless the distance is gross, holding the anchor must also make the readings fit worse.
+    holding the anchor must also make the readings fit worse; but RSS can hardly show that, so a gross distance will do.
     """
     held, ids = fit(survey, anchors), [survey.ids[row] for row in np.flatnonzero(np.isfinite(anchors[:, 0]))]
     if not ids:
         return held, anchors
+    distance = _distance(held, anchors)
+    if (outvoted := distance > OUTVOTED).any() and len(ids) - outvoted.sum() > max(settings.dim, outvoted.sum()):
+        _name(survey, distance, outvoted, outvoted, quality)
+        return held, np.where(outvoted[:, None], np.nan, anchors)
     nothing = np.full_like(anchors, np.nan)
     frame, free = claims(survey, nothing, settings), None
     chosen = thin(survey, np.arange(len(survey)), READINGS, np.random.default_rng(settings.seed))
@@ -58,11 +63,10 @@ def fit_with_anchors(
     decisive = frame.frame_id != OWN_FRAME or agreeing > max(settings.dim, far.sum())
     if far.any() and decisive:
         released = fit(survey, np.where(far[:, None], np.nan, anchors))
-        distance = np.linalg.norm((released.positions - anchors)[:, :2], axis=1)
+        distance = _distance(released, anchors)
         own, site = _strain(Residuals.of(survey, held), Residuals.of(survey, released))
-        outvoted = np.linalg.norm((held.positions - anchors)[:, :2], axis=1) > allowed
         hurts = outvoted | (own > OWN_STRAIN) | (site > SITE_STRAIN)
-        wrong = far & (distance > allowed * np.where(hurts, 1.0, GROSS))
+        wrong = far & (distance > allowed) & (hurts | (distance > GROSS * allowed) & (survey.signal == "rss"))
         _name(survey, distance, far, wrong, quality)
         if wrong.any():
             trusted = np.where(wrong[:, None], np.nan, anchors)
@@ -70,7 +74,8 @@ def fit_with_anchors(
 
     sample, doubt = survey.take(chosen), float(np.sqrt(np.nanmean(miss**2)))
     site = _strain(Residuals.of(sample, replace(held, path=held.path[chosen])), Residuals.of(sample, free))[1]
-    if (site > SITE_STRAIN and doubt > SLACK * radius(anchors[:, :2])) or (far.any() and not decisive):
+    strained = site > SITE_STRAIN and doubt > SLACK * radius(anchors[:, :2])
+    if strained or outvoted.any() or (far.any() and not decisive):
         quality.warnings.append(
             f"The anchors disagree with the readings by {doubt:.3g} m, and are unchecked: the others cannot tell "
             "which is wrong. Measure them again, or add more."
@@ -80,6 +85,10 @@ def fit_with_anchors(
     elif not decisive:
         quality.warnings.append(f"The anchors ({some(ids)}) are unchecked: too few to tell a wrong one from the rest.")
     return held, anchors
+
+
+def _distance(estimate: Estimate, anchors: Floats) -> Floats:
+    return np.linalg.norm((estimate.positions - anchors)[:, :2], axis=1)
 
 
 def _disagreement(free: Estimate, anchors: Floats, frame: Frame, settings: TrainSettings) -> tuple[Floats, Floats]:

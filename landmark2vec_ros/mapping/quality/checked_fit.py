@@ -31,10 +31,14 @@ def checked_fit(
     if placeless and data.explained < CONVINCING and free.any() and not has_bearings(survey):
         raise DegenerateError(NO_GEOMETRY)
 
-    since = moved_landmarks(data, estimate.path) * np.isfinite(survey.scan_t).all()
+    since = moved_landmarks(data, estimate) * np.isfinite(survey.scan_t).all()
     if since.any():
         later = survey.keep_readings(survey.scan >= since[survey.landmark])
-        estimate, trusted = fit_with_anchors(fit, later, anchors, settings, findings := Quality())
+        again = fit_with_anchors(fit, later, anchors, settings, new_findings := Quality())
+        if Residuals.of(later, again[0]).typical < Residuals.of(later, estimate).typical:
+            (estimate, trusted), findings = again, new_findings
+        else:
+            since[:] = 0
     elif data.explained < UNEXPLAINED and free.any() and not has_bearings(survey):
         findings.warnings.append("The map explains almost nothing of the readings, so it is not to be trusted.")
         estimate = replace(estimate, sigma=np.maximum(estimate.sigma, free * radius(estimate.positions)))
