@@ -6,14 +6,14 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from ..arrays import Floats
 from ..landmark_map import LandmarkMap
-from ..signals import SignalModel
 from ..signals.rss import DECIBELS
 
 COVERAGE_STEPS = 80  # points along the longer side of the picture
-BLOCK = 500_000  # distances computed at a time
+NEAREST = 64  # landmarks that count toward a position's bound
 
 
 @dataclass(frozen=True)
@@ -39,16 +39,19 @@ def hidden_width(exponent: float, noise: float, distance: float) -> int:
     return max(1, math.ceil(math.log(distance) / (2 * math.log1p(distance_bound(1.0, exponent, noise)))))
 
 
-def position_bound(model: SignalModel, landmarks: Floats, positions: Floats, dim: int, heard: Floats) -> Floats:
-    """(P,) least RMS error of an unbiased fix at positions (P, 3), from one scan of landmarks (L, 3).
+def position_bound(landmark_map: LandmarkMap, positions: Floats) -> Floats:
+    """(P,) least RMS error of an unbiased fix from one scan at positions (P, 3), under Gaussian noise.
 
-    `heard`, which broadcasts to (P, L), is how many independent readings of each landmark a scan holds on average.
+    Each of the nearest landmarks adds its Fisher information, times the chance that a scan holds it.
     """
-    offset = positions[:, None] - landmarks
-    distance = np.maximum(np.linalg.norm(offset, axis=-1), 1e-9)
-    gradient = (
-        offset[..., :dim] * (model.gradient(slice(None), distance) / (model.spread(distance) * distance))[..., None]
-    )
+    model, arrays, device = landmark_map.model, landmark_map.arrays, landmark_map.device
+    ranks = range(1, min(NEAREST, len(device)) + 1)
+    distance, landmark = cKDTree(landmark_map.positions).query(positions, ranks)
+    offset = (positions[:, None] - landmark_map.positions[landmark])[..., : landmark_map.dim]
+    gradient = offset * (model.gradient(landmark, distance) / (model.spread(distance) * (distance + 1e-9)))[..., None]
+    heard = 1 / np.bincount(device)[device[landmark]]
+    if "hearing_level" in arrays:
+        heard *= np.interp(model.predict(landmark, distance), arrays["hearing_level"], arrays["hearing_chance"])
     information = np.linalg.eigvalsh((gradient * heard[..., None]).transpose(0, 2, 1) @ gradient)
     solvable = information[:, 0] > 1e-12 * information[:, -1]
     return np.where(solvable, np.sqrt((1 / np.where(solvable[:, None], information, 1.0)).sum(axis=1)), np.inf)
@@ -57,14 +60,9 @@ def position_bound(model: SignalModel, landmarks: Floats, positions: Floats, dim
 def coverage(landmark_map: LandmarkMap) -> Coverage:
     """The position bound around the landmarks, in the robot's plane or, in 3-D, at the landmarks' median height."""
     positions = landmark_map.positions
-    low, high = positions[:, :2].min(axis=0), positions[:, :2].max(axis=0)
-    side = float((high - low).max()) or 1.0
-    x, y = (
-        np.arange(a - 0.1 * side, b + 0.1 * side, 1.2 * side / COVERAGE_STEPS) for a, b in zip(low, high, strict=True)
-    )
+    side = float(np.ptp(positions[:, :2], axis=0).max()) or 1.0
+    low, high = positions.min(axis=0) - 0.1 * side, positions.max(axis=0) + 0.1 * side
+    x, y = (np.arange(low[axis], high[axis], 1.2 * side / COVERAGE_STEPS) for axis in range(2))
     z = float(np.median(positions[:, 2])) if landmark_map.dim == 3 else 0.0
     grid = np.stack(np.meshgrid(x, y, [z]), axis=-1).reshape(-1, 3)
-    share = 1 / np.bincount(landmark_map.device)[landmark_map.device]
-    blocks = np.array_split(grid, 1 + len(grid) * len(positions) // BLOCK)
-    bound = [position_bound(landmark_map.model, positions, block, landmark_map.dim, share) for block in blocks]
-    return Coverage(x, y, np.concatenate(bound).reshape(len(y), len(x)))
+    return Coverage(x, y, position_bound(landmark_map, grid).reshape(len(y), len(x)))

@@ -98,12 +98,13 @@ def grid_over(landmark_map: LandmarkMap, points: Floats, margin: float, resoluti
 
 
 def learn_field(landmark_map: LandmarkMap, site: Condensed, rng: np.random.Generator) -> dict[str, NDArray[Any]]:
-    """The arrays of a `Field`, or none if departures do not carry over to held-out places."""
+    """How often landmarks are heard and, if departures carry over to held-out places, the arrays of a `Field`."""
     places = replace(site.places, voice=np.ones((len(site.places.count), 1), dtype=np.float32))
     surface = Surface.learn(landmark_map, site, places, rng)
+    hearing = dict(zip(("hearing_level", "hearing_chance"), surface.hearing, strict=True))
     gained, typical = surface.held_out_gain(rng)
     if gained <= WORTHWHILE * site.noise**2:
-        return {}
+        return hearing
 
     grid, step = grid_over(landmark_map, places.position, 2 * surface.kernel.length, site.resolution)
     nodes = grid.reshape(-1, 3)
@@ -112,7 +113,7 @@ def learn_field(landmark_map: LandmarkMap, site: Condensed, rng: np.random.Gener
         weights, explained[rows] = surface.weights(nodes[rows], np.zeros(len(rows), dtype=int))
         departure[rows] = surface.at(nodes[rows], weights)[1]
     left = 1 - min(gained / site.noise**2, 0.9) * np.minimum(explained / typical, 1)
-    return {
+    return hearing | {
         "field_origin": nodes[0, : landmark_map.dim],
         "field_step": np.array(step),
         "field_departure": departure.reshape(*grid.shape[:-1], -1),

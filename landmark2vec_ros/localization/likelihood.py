@@ -48,13 +48,13 @@ class Likelihood:
         self._loudness = np.empty_like(cells.level)  # (L, C) mean dB over the floor, with unheard as 0
         self._power = np.ones(count, dtype=np.float32)  # its squared length
         self._silence = np.zeros(count, dtype=np.float32)  # the deviance of hearing nothing at all
-        share = (1 / np.bincount(device)[device]).astype(np.float32)
+        self._share = (1 / np.bincount(device)[device]).astype(np.float32)
         for first in range(0, len(device), LANDMARK_BLOCK):
             rows = slice(first, first + LANDMARK_BLOCK)
             level, heard = decode(cells.level[rows], cells.heard[rows])
             self._loudness[rows] = loudness = np.rint(level * heard)
             self._power += (loudness * loudness).sum(axis=0)
-            self._silence += share[rows] @ self._missed(level, heard)
+            self._silence += self._share[rows] @ self._missed(level, heard)
 
     def __call__(self, batch: Batch) -> Located:
         evidence, calibration = self.weigh(batch), self._calibration
@@ -82,7 +82,8 @@ class Likelihood:
         misfit = deviance.min(axis=1) / count
         deviance += surprise[:, 0]
         if complete.any():
-            unheard = self._silence[cell] - (share[:, None] @ self._missed(level, heard))[:, 0]
+            credit = np.minimum(share, self._share[batch.landmark])[:, None]
+            unheard = self._silence[cell] - (credit @ self._missed(level, heard))[:, 0]
             deviance += np.maximum(unheard, 0) * complete[:, None]
         log_prior = cells.log_prior[cell] + thinning
         return Evidence(

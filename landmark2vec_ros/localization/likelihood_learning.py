@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import cKDTree
 
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from ..landmark_map import LandmarkMap
 from .field_learning import Surface, grid_over
 from .field_places import FOLDS, Condensed, Placed
@@ -18,6 +18,7 @@ from .likelihood_cells import LEVEL_STEP, Calibration, Cells, encode
 from .single_batch import Batch, needed_widening
 
 MARGIN = 0.1  # of the site's width, that the grid reaches past it
+ANYWHERE = 0.3  # of the grid's prior; the rest lies close to the places
 OWN_SHARE = 0.5  # of its own mean that a much repeated place keeps, beyond what kriging gives it
 FADING = 3.5  # dB; scatter past this is what the cells are there to explain
 LASTING = 0.3  # of the variance about the model, the most that is taken to outlast the survey
@@ -25,7 +26,7 @@ SCANS_PER_FOLD, SCANS_PER_PLACE = 400, 4  # held out at most
 ENOUGH_HELD_OUT, FEWEST_HELD_OUT = 800, 10
 OPEN_SPACE = {"favour": 0.0, "emphasis": 0.0, "tail": 48.0}  # the model holds, and the robot may go anywhere
 TEMPERATURES = (1.0, 0.25, 0.5, 2.0)  # times the default's
-STANDARD_ERRORS = 1.0  # by which a calibration must beat the default
+WORTH_CHANGING = 0.015  # share of the default's error that another calibration must save, past a standard error
 OUTSIDE_WEIGHT = 0.1  # of a held-out scan that lies beyond all the places left, as later scans seldom will
 
 
@@ -59,7 +60,8 @@ def learn_likelihood(
     choices = [replace(style, temperature=heat * style.temperature) for style, heat in product(styles, TEMPERATURES)]
     errors = [np.linalg.norm(posterior(evidence[c.emphasis], c)[0].position - truth, axis=1) for c in choices]
     block = site.places.block[site.place_of[scans]]
-    best = int(np.argmin([_at_worst(error - errors[0], weight, block) for error in errors]))
+    changes = [_at_worst(error - (1 - WORTH_CHANGING) * errors[0], weight, block) for error in errors[1:]]
+    best = int(np.argmin([0.0, *changes]))
 
     chosen = evidence[choices[best].emphasis]
     calibration = replace(choices[best], usual_misfit=max(float(np.median(chosen.misfit)), 0.1))
@@ -88,8 +90,9 @@ def build_cells(surface: Surface, site: Condensed) -> Cells:
         level = (expected - site.floor) * np.minimum(chance / surface.faint, 1) + departure
         levels[:, rows], heard[:, rows] = encode(level.T, chance.T)
 
-    mass = 1 / (1 + (gap / site.resolution) ** 2) ** 2
-    log_prior = np.log(np.concatenate([np.full(len(places.count), 1 / len(places.count)), mass / mass.sum()]))
+    near = 1 / (1 + (gap / site.resolution) ** 2) ** 2
+    mass = (1 - ANYWHERE) * near / near.sum() + ANYWHERE / len(near)
+    log_prior = np.log(np.concatenate([np.full(len(places.count), 1 / len(places.count)), mass]))
     doubt = places.sigma[like] ** 2 / dim
     return Cells(position[:, :dim], surveyed, log_prior.astype(np.float32), doubt.astype(np.float32), levels, heard)
 
@@ -141,6 +144,6 @@ def _joined(parts: list[Evidence]) -> Evidence:
 
 
 def _at_worst(change: Floats, weight: Floats, block: Ints) -> float:
-    """An upper confidence bound on the weighted mean of changes (N,), of which those in one block go together."""
+    """The weighted mean of changes (N,) plus its standard error, given that those in one block go together."""
     mean = float(weight @ change)
-    return mean + STANDARD_ERRORS * float(np.linalg.norm(np.bincount(block, weight * (change - mean))))
+    return mean + float(np.linalg.norm(np.bincount(block, weight * (change - mean))))

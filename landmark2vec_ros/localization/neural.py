@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from ..arrays import Floats
-from ..errors import InputError, require
+from ..errors import InputError
 from ..landmark_map import LandmarkMap
+from ..networks import open_session
 from .single_batch import Batch
 
 NETWORK = "localizer"
@@ -19,10 +20,7 @@ class NeuralLocalizer:
     def __init__(self, landmark_map: LandmarkMap) -> None:
         if NETWORK not in landmark_map.networks:
             raise InputError(f"the map has no {NETWORK}.onnx; train it again, or use another method")
-        runtime = require("onnxruntime")
-        options = runtime.SessionOptions()
-        options.intra_op_num_threads = 1
-        self._session = runtime.InferenceSession(landmark_map.networks[NETWORK], options, ["CPUExecutionProvider"])
+        self._session = open_session(landmark_map.networks[NETWORK])
         self._count = len(landmark_map.ids)
 
     def __call__(self, batch: Batch) -> Floats:

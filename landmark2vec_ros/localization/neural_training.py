@@ -1,31 +1,36 @@
-"""Training and exporting the network of Ihsan et al., "Neural Network Architectures for Location Estimation in the
-Internet of Things": one hidden ReLU layer from a measurement vector to a position."""
+"""Training and exporting the neural localizer: one hidden ReLU layer from a measurement vector to a position.
+
+After "Neural Network Architectures for Location Estimation in the Internet of Things".
+"""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from ..arrays import Floats
 from ..errors import require
 from ..landmark_map import LandmarkMap
+from ..networks import serialize
 from ..signals.rss import DECIBELS
 from .crb import hidden_width
 from .field_places import Placed
-from .neural import INPUT, OUTPUT
+from .neural import INPUT, NETWORK, OUTPUT
 
-OPSET, IR_VERSION = 13, 7  # those of ONNX 1.8
 RULE_LANDMARKS = 4  # that the rule's width serves; each as many again take as many neurons again
 WIDEST = 128
 MAX_ENTRIES = 8_000_000  # training scans times landmarks
 BATCH = 128
 STEPS, FEWEST_STEPS, STEP_ENTRIES = 1500, 200, 400_000  # steps times landmarks
 RATE = 0.02
-JITTER = 0.4  # of the noise, added to readings so that a small survey is not learned by heart
-DROPPED = 0.05  # share of the readings hidden, likewise
-REDRAWN = 0.25  # weight of readings drawn from the signal model, against the real ones at an estimated position
+JITTER = 0.6  # of the noise, added to readings so that a small survey is not learned by heart
+NOISE_ROWS = 384  # of that noise, drawn once and reused
+DROPPED = 0.05  # share of the readings hidden for the same reason, where scans have many
+ESTIMATED, REDRAWN = 0.25, 0.06  # weights, against a known position, of an estimated one and of the model's scan there
 
 
 @dataclass(frozen=True)
@@ -53,49 +58,60 @@ def default_width(landmark_map: LandmarkMap) -> int:
 
 def train_network(landmark_map: LandmarkMap, placed: Placed, width: int, rng: np.random.Generator) -> Network:
     """Fit to the known positions, and for other scans to the map's estimates and its signal model."""
-    model, count = landmark_map.model, len(landmark_map.ids)
+    model, count, dim = landmark_map.model, len(landmark_map.ids), landmark_map.dim
     level, position, weight = _examples(landmark_map, placed, rng)
     heard = np.isfinite(level)
-    levels = level[heard]
-    faintest = float(np.percentile(levels, 99 if model.signal.metric else 1))
-    unheard = faintest + 0.1 * (faintest - float(np.median(levels)))
-    level[~heard] = unheard
+    faintest, median = np.percentile(level[heard], [99 if model.signal.metric else 1, 50]).tolist()
+    level[~heard] = unheard = faintest + 0.1 * (faintest - median)
     centre = level.mean(axis=0)
-    spread = float(np.sqrt(((level - centre) ** 2).mean() * math.sqrt(count))) + model.noise / 10
+    spread = float(np.sqrt(level.var(axis=0).sum() / math.sqrt(count))) + model.noise / 10
     origin, extent = position.mean(axis=0), float(position.std(axis=0).max()) or 1.0
 
-    torch = require("torch")
-    shapes = [(count, width), (width,), (width, landmark_map.dim), (landmark_map.dim,)]
-    scales = [count**-0.25, 0.5, 0.1 / math.sqrt(width), 0.0]
-    start = np.concatenate(
-        [scale * rng.standard_normal(math.prod(shape)) for shape, scale in zip(shapes, scales, strict=True)]
-    )
-    flat = torch.tensor(start, dtype=torch.float32, requires_grad=True)
-    momentum, energy = torch.zeros_like(flat), torch.zeros_like(flat)
-
-    def layers() -> list:  # type: ignore[type-arg]
-        return [
-            part.view(shape) for part, shape in zip(flat.split([math.prod(s) for s in shapes]), shapes, strict=True)
-        ]
-
     inputs, silence = (level - centre) / np.float32(spread), (unheard - centre) / np.float32(spread)
-    targets = torch.from_numpy(((position - origin) / extent).astype(np.float32))
-    jitter = rng.standard_normal((4 * BATCH, count), dtype=np.float32) * np.float32(JITTER * model.noise / spread)
-    kept = rng.random(jitter.shape) > DROPPED * (heard.sum(axis=1).mean() > 2 * RULE_LANDMARKS)
+    targets = ((position - origin) / extent).astype(np.float32)
+    jitter = rng.standard_normal((NOISE_ROWS + BATCH, count), dtype=np.float32) * (JITTER * model.noise / spread)
+    kept = rng.random(jitter.shape) > (DROPPED if heard.sum(axis=1).mean() > 2 * RULE_LANDMARKS else 0.0)
     steps = int(np.clip(STEP_ENTRIES // count, FEWEST_STEPS, STEPS))
-    for step, rows in enumerate(rng.choice(len(level), (steps, BATCH), p=weight / weight.sum()), start=1):
-        noise = slice(step % (3 * BATCH), step % (3 * BATCH) + BATCH)
-        batch = torch.from_numpy(np.where(heard[rows] & kept[noise], inputs[rows] + jitter[noise], silence))
-        hidden, hidden_bias, output, output_bias = layers()
-        error = torch.addmm(output_bias, torch.addmm(hidden_bias, batch, hidden).relu(), output) - targets[rows]
-        (gradient,) = torch.autograd.grad(error.norm(dim=1).mean(), flat)
-        with torch.no_grad():  # Adam, by hand because importing torch.optim takes longer than all the training
-            momentum.lerp_(gradient, 0.1)
-            energy.lerp_(gradient.square(), max(0.01, 1 / step))
-            flat.addcdiv_(momentum, energy.sqrt() + 1e-8, value=-RATE * (1 - step / steps))
-    hidden, hidden_bias, output, output_bias = (layer.detach().numpy() for layer in layers())
+
+    def batches() -> Iterator[tuple[Floats, Floats]]:
+        for step, rows in enumerate(rng.choice(len(level), (steps, BATCH), p=weight / weight.sum())):
+            noise = slice(step % NOISE_ROWS, step % NOISE_ROWS + BATCH)
+            yield np.where(heard[rows] & kept[noise], inputs[rows] + jitter[noise], silence), targets[rows]
+
+    start = [
+        rng.normal(0, count**-0.25, (count, width)),
+        rng.normal(0, 0.5, width),
+        rng.normal(0, 0.1 / math.sqrt(width), (width, dim)),
+        np.zeros(dim),
+    ]
+    hidden, hidden_bias, output, output_bias = _descend(start, batches(), steps)
     output, output_bias = output.astype(float) * extent, output_bias.astype(float) * extent + origin
     return Network(model.signal.name == "size", unheard, centre, spread, hidden, hidden_bias, output, output_bias)
+
+
+def _descend(start: list[Floats], batches: Iterator[tuple[Floats, Floats]], steps: int) -> list[Floats]:
+    """The weights and biases that minimize the mean distance to the targets, over `steps` batches.
+
+    Adam is written out because importing `torch.optim` takes longer than all of the training.
+    """
+    torch = require("torch")
+    flat = torch.tensor(np.concatenate([part.ravel() for part in start]), dtype=torch.float32, requires_grad=True)
+    momentum, energy = torch.zeros_like(flat), torch.zeros_like(flat)
+
+    def layers() -> list[Any]:
+        pieces = flat.split([part.size for part in start])
+        return [piece.view(part.shape) for piece, part in zip(pieces, start, strict=True)]
+
+    for step, (inputs, targets) in enumerate(batches):
+        hidden, hidden_bias, output, output_bias = layers()
+        activation = torch.addmm(hidden_bias, torch.from_numpy(inputs), hidden).relu()
+        error = torch.addmm(output_bias, activation, output) - torch.from_numpy(targets)
+        (gradient,) = torch.autograd.grad(error.norm(dim=1).mean(), flat)
+        with torch.no_grad():
+            momentum.lerp_(gradient, 0.1)
+            energy.lerp_(gradient.square(), max(0.01, 1 / (step + 1)))
+            flat.addcdiv_(momentum, energy.sqrt() + 1e-8, value=-RATE * (1 - step / steps))
+    return [layer.detach().numpy() for layer in layers()]
 
 
 def to_onnx(network: Network) -> bytes:
@@ -124,16 +140,8 @@ def to_onnx(network: Network) -> bytes:
         helper.make_node("MatMul", ["precise", "output"], ["offset"]),
         helper.make_node("Add", ["offset", "output_bias"], [OUTPUT]),
     ]
-    graph = helper.make_graph(
-        nodes,
-        "localizer",
-        [helper.make_tensor_value_info(INPUT, single, ["N", len(network.centre)])],
-        [helper.make_tensor_value_info(OUTPUT, double, ["N", len(network.output_bias)])],
-        [onnx.numpy_helper.from_array(value, name) for name, value in constants.items()],
-    )
-    opsets = [helper.make_opsetid("", OPSET)]
-    model = helper.make_model(graph, producer_name="landmark2vec_ros", opset_imports=opsets, ir_version=IR_VERSION)
-    return model.SerializeToString()
+    inputs, outputs = {INPUT: (single, len(network.centre))}, {OUTPUT: (double, len(network.output_bias))}
+    return serialize(NETWORK, nodes, inputs, outputs, constants)
 
 
 def _examples(landmark_map: LandmarkMap, placed: Placed, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
@@ -154,5 +162,5 @@ def _examples(landmark_map: LandmarkMap, placed: Placed, rng: np.random.Generato
     )
     level = np.vstack([survey.matrix().astype(np.float32) for survey in surveys])
     position = np.vstack([placed.position, estimated.position])[:, : landmark_map.dim]
-    trust = np.where(placed.sigma > 0, 0.25, 1.0)
-    return level, position, np.concatenate([trust, np.full(len(estimated.sigma), 0.25 * REDRAWN)])
+    trust = np.where(placed.sigma > 0, ESTIMATED, 1.0)
+    return level, position, np.concatenate([trust, np.full(len(estimated.sigma), REDRAWN)])

@@ -170,9 +170,8 @@ def descend(problem: Problem, start: Floats, vagueness: Floats) -> tuple[Located
 
 def unbent(found: Located, reach: Floats) -> Located:
     """Widen long ellipses, which are really arcs of squared radius `reach` (B,) and so leave their tangent."""
-    bend = found.covariance.trace(axis1=1, axis2=2) ** 2 / (2 * reach)
-    bend = np.minimum(bend, reach)[:, None, None] * np.eye(found.position.shape[1])
-    return Located(found.position, found.covariance + bend)
+    bend = found.covariance.trace(axis1=1, axis2=2) ** 2 / reach
+    return found.blurred(np.minimum(bend, reach))
 
 
 def _mix(found: Located, rows: Ints, other: Located, odds: Floats) -> None:

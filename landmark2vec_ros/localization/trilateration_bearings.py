@@ -44,7 +44,7 @@ class Sightings:
 
 
 def resect(spheres: Spheres, bearing: Floats, noise: Floats, mount: Floats) -> Located:
-    """The base's positions in a plane, from problems that each have two or more bearings (B, N; NaN where there is none)."""
+    """The base's positions in a plane, from problems that each have two or more bearings (B, N; NaN for none)."""
     sighted = spheres.share * np.isfinite(bearing)
     sightings = Sightings(spheres, np.nan_to_num(bearing), noise, mount, np.hstack([spheres.share, sighted]))
     radius, radius_noise = spheres.radii()
