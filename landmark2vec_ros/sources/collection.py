@@ -154,6 +154,9 @@ class Collection:
     def _moved(self, sample: OdometrySample | None, received: float) -> None:
         if sample is not None:
             self._clock.follow(self._motion, ODOMETRY, sample.t, received)
+            if self._motion.broken:
+                sample = self._motion.reported(sample)
+                self._restart("the odometry restarted after a long silence")
             self._add(sample)
 
     def _add(self, event: OdometrySample | KnownPose | None) -> None:
@@ -169,13 +172,15 @@ class Collection:
         elif now > self._window.deadline:
             self._emit(self._window.close())
 
-    def _restart(self) -> None:
+    def _restart(self, reason: str = "the clock jumped") -> None:
         self._emit(self._window.close())
-        self._events.append(NewDrive("the clock jumped"))
+        self._events.append(NewDrive(reason))
         self._stamp = -math.inf
         self._frames.forget_motion()
-        for part in (self._clock, self._motion, *self._sources):
-            part.restart()
+        self._clock.restart()
+        self._motion.restart()
+        for source in self._sources:
+            source.restart()
 
     def _emit(self, readings: Readings | None, *, complete: bool = False) -> None:
         """Sources differ in delay, so a scan may be stamped with its predecessor's time to keep the order."""

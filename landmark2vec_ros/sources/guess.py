@@ -129,7 +129,7 @@ def _identity(fields: dict[str, Any], measure: str, topic: str) -> dict[str, str
 
 
 def _values(path: FieldPath, contents: Sequence[Any]) -> list[Any]:
-    found = []
+    found: list[Any] = []
     for content in contents:
         with suppress(InputError):
             found += path(content) if path.many else [path(content)]

@@ -22,6 +22,7 @@ AXES: dict[str, Vector] = {
     "z": (0, 0, 1),
     "-z": (0, 0, -1),
 }
+LONG_SILENCE = 5.0  # s
 ROLL_TO_UPRIGHT = {"-z": math.pi, "y": math.pi / 2, "-y": -math.pi / 2}
 
 
@@ -61,6 +62,7 @@ class Motion:
             "odometry", settings.odom_topic or f"TF {settings.odom_frame_id} → {settings.base_frame_id}"
         )
         self.jumped = False
+        self.broken = False  # the last sample bridged a restart, after so long that the robot may have moved far
         self.restart()
 
     def restart(self) -> None:
@@ -106,9 +108,10 @@ class Motion:
             return None
         if self._upright is not None:
             pose = chain(self._upright, pose)
-        self._t, restarts = t, self._bridge.restarts
+        silence, restarts, self._t = t - self._t, self._bridge.restarts, t
         sample = OdometrySample(t, *self._bridge.carry(t, pose[0], pose[1], self._heading(pose)))
         status.readings += 1
+        self.broken = silence > LONG_SILENCE and self._bridge.restarts > restarts
         if self._bridge.restarts > restarts:
             status.dropped["odometry restarts, bridged"] += 1
         return sample

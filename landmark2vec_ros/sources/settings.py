@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
@@ -78,7 +79,7 @@ class SourceSettings(Settings):
             numbers = [float(word) for word in text.replace(",", " ").split()]
         except ValueError:
             numbers = []
-        if len(numbers) not in counts:
+        if len(numbers) not in counts or not all(map(math.isfinite, numbers)):
             raise InputError(f"setting {self.name}.{name} is {text!r}; give {' or '.join(map(str, counts))} numbers")
         return numbers
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -14,7 +13,7 @@ from ..sources.guess import Guess, guess_source
 from ..sources.paths import field_names
 from ..sources.settings import CollectorSettings
 from ..sources.topics import matching
-from .bag_survey import collection_for, first_frames, odometry_parameters
+from .bag_survey import first_frames, odometry_parameters, own_topics
 
 if TYPE_CHECKING:
     from .bag_reader import Bag
@@ -36,9 +35,8 @@ class Suggestion:
 
 def suggest_config(bag: Bag) -> Suggestion:
     """The config for the best signal among the topics whose shape is familiar."""
-    with suppress(InputError):
-        topic = collection_for(bag, {}).statuses[0].topic
-        return Suggestion({}, "", [f"This bag needs no config: it is read from {topic}."])
+    if topics := own_topics(bag):
+        return Suggestion({}, "", [f"This bag needs no sources in a config: it is read from {' or '.join(topics)}."])
     guesses, remarks = _guesses(bag)
     if not guesses:
         return Suggestion(None, "", remarks)

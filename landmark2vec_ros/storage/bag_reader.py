@@ -24,7 +24,7 @@ from rosbags import rosbag1, rosbag2
 from rosbags.interfaces import Connection
 
 from ..errors import InputError
-from .bags import METADATA, storage_files
+from .bags import METADATA, ROS1_SUFFIXES, storage_files
 from .definitions import Definitions
 
 zstd = importlib.import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
@@ -100,7 +100,7 @@ class Bag:
                 self.losses[f"messages: {_damage(file, error)}"] = max(left, 1)
 
     def _open(self, file: Path) -> None:
-        reader = rosbag1.Reader(file) if ".bag" in file.suffixes[-2:] else rosbag2.Reader(self._unpacked(file))
+        reader = rosbag1.Reader(file) if file.name.endswith(ROS1_SUFFIXES) else rosbag2.Reader(self._unpacked(file))
         self._stack.enter_context(reader)
         self._readers.append((file, reader))
         for connection in reader.connections:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -59,13 +60,13 @@ def collection_for(bag: Bag, parameters: Mapping[str, Any]) -> Collection:
         raise InputError(f"{bag.path} holds no messages; record again, or if it was cut short run ros2 bag reindex")
     if parameters.get("sources"):
         return Collection(CollectorSettings.from_parameters(parameters))
-    if _find(bag, cloud.TOPIC):
-        signals = (cloud.unpack(message)[1] for _, message, _ in bag.messages(_find(bag, cloud.TOPIC)))
+    if recorded := _find(bag, cloud.TOPIC, parameters.get("odom_topic", "")):
+        signals = (cloud.unpack(message)[1] for _, message, _ in bag.messages(recorded))
         defaults = {"signal": next(filter(None, signals), "rss"), **odometry_parameters(bag)}
         collection = Collection(CollectorSettings.from_parameters({**defaults, **parameters}))
-        collection.replay_measurements(cloud.TOPIC)
+        collection.replay_measurements(recorded[0])
         return collection
-    if signal := _simulated_signal(bag):
+    if signal := next(filter(None, (_simulated_signal(bag, name) for name in own_topics(bag))), None):
         defaults = simulated.parameters(signal) | {"odom_topic": "", **odometry_parameters(bag)}
         if parameters.get("signal", signal) != signal:
             raise InputError(f"{bag.path} holds {signal} readings, not {parameters['signal']}; leave out the signal")
@@ -73,6 +74,13 @@ def collection_for(bag: Bag, parameters: Mapping[str, Any]) -> Collection:
     raise InputError(
         f"{bag.path} needs a --config that names its sources; `landmark2vec inspect {bag.path}` prints one"
     )
+
+
+def own_topics(bag: Bag) -> list[str]:
+    """The topics of this package's collector or simulator, which are read without any sources configured."""
+    names = [name for name, topic in bag.topics.items() if topic.count]
+    recorded = [name for name in names if name.rpartition("/")[2] == cloud.TOPIC]
+    return recorded or [name for name in names if _simulated_signal(bag, name)]
 
 
 def first_frames(bag: Bag) -> FrameTree:
@@ -105,8 +113,9 @@ def collect(bag: Bag, collection: Collection, progress: Progress = silent) -> Su
     """Run the topics that a collection wants through it."""
     routes: dict[str, list[str]] = {}
     latched = []
+    beside = next((wanted.topic for wanted in collection.wanted if wanted.topic.startswith("/")), "")
     for wanted in collection.wanted:
-        for topic in _resolve(bag, wanted):
+        for topic in _resolve(bag, wanted, beside):
             if wanted.role in ("tf_static", "camera_info"):
                 latched.append((wanted, topic))
             routes.setdefault(topic, []).append(wanted.topic)
@@ -131,15 +140,21 @@ def collect(bag: Bag, collection: Collection, progress: Progress = silent) -> Su
         if status.refused:
             dropped[f"refused messages, the last because {status.refusal}"] += status.refused
     survey = builder.build(dropped)
+    if not survey.odometry:
+        unused = (name for name, topic in bag.topics.items() if topic.type == ODOMETRY_TYPE and name not in routes)
+        hints = {
+            f"messages on {name}, which odom_topic could name for odometry": bag.topics[name].count for name in unused
+        }
+        survey = replace(survey, dropped=dict(dropped + Counter(hints)))
     if not len(survey.value):
         causes = "; ".join(f"{count} {reason}" for reason, count in dropped.items()) or "its lists are empty"
         raise InputError(f"{bag.path} gave no readings ({causes}); check the config against `landmark2vec inspect`")
     return survey
 
 
-def _resolve(bag: Bag, wanted: Wanted) -> list[str]:
+def _resolve(bag: Bag, wanted: Wanted, beside: str) -> list[str]:
     """The bag's topics for a wanted one. Only TF may be absent."""
-    topics = _find(bag, wanted.topic)
+    topics = _find(bag, wanted.topic, beside)
     if not topics and wanted.role not in ("tf", "tf_static"):
         names = ", ".join(sorted(name for name, topic in bag.topics.items() if topic.count))
         raise InputError(f"{bag.path} has no messages on {wanted.topic}; correct the config to one of: {names}")
@@ -149,20 +164,23 @@ def _resolve(bag: Bag, wanted: Wanted) -> list[str]:
     return topics
 
 
-def _find(bag: Bag, name: str) -> list[str]:
-    """The topics of this name at the root, or else in the one namespace that has any."""
+def _find(bag: Bag, name: str, beside: str = "") -> list[str]:
+    """The topics of this name at the root, or else in the one namespace that has any, or in that of `beside`."""
     topics = [topic for topic in bag.topics if bag.topics[topic].count]
     if at_root := matching(name, topics):
         return at_root
     found = in_any_namespace(name, topics)
-    if len(found) > 1:
-        raise InputError(f"{name} is in the namespaces {', '.join(sorted(found))}; give its full name in the config")
-    return next(iter(found.values()), [])
+    spaces = [space for space in found if beside.startswith(f"{space}/")] or sorted(found)
+    if len(spaces) > 1:
+        raise InputError(
+            f"{name} is in the namespaces {', '.join(spaces)}; "
+            "choose one by giving a source's topic or odom_topic its full name in the config"
+        )
+    return found[spaces[0]] if spaces else []
 
 
-def _simulated_signal(bag: Bag) -> str | None:
-    for _, message, _ in islice(bag.messages(_find(bag, simulated.READINGS_TOPIC)), 1):
-        text = getattr(message, "data", None)
-        if isinstance(text, str) and text.startswith('{"signal":'):
-            return parse(text)["signal"]
-    return None
+def _simulated_signal(bag: Bag, topic: str) -> str | None:
+    if topic.rpartition("/")[2] != simulated.READINGS_TOPIC or bag.topics[topic].type != "std_msgs/msg/String":
+        return None
+    text = next((message.data for _, message, _ in bag.messages([topic])), "")
+    return parse(text)["signal"] if text.startswith('{"signal":') else None

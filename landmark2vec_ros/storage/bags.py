@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-SUFFIXES = (".mcap", ".db3", ".bag", ".mcap.zstd", ".db3.zstd", ".bag.active")
+ROS1_SUFFIXES = (".bag", ".bag.active")
+SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd", *ROS1_SUFFIXES)
 METADATA = "metadata.yaml"
 
 

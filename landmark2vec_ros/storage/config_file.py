@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import yaml
 
@@ -16,7 +16,7 @@ SECTION = "ros__parameters"
 class _Loader(yaml.SafeLoader):
     """Reads `1e-3` as a number, as ROS does, and `10:20:30` and dates as text."""
 
-    yaml_implicit_resolvers: Any = {}  # noqa: RUF012
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}
 
 
 for _tag, _pattern in {
@@ -24,7 +24,7 @@ for _tag, _pattern in {
     "int": r"[-+]?(0x[0-9a-fA-F]+|0[0-7]*|[1-9][0-9]*)",
     "float": r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)",
 }.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)  # type: ignore[no-untyped-call]
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)
 
 
 def read_parameters(path: Path | str, node: str) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from rosbags.typesys import Stores, TypesysError, get_types_from_idl, get_types_
 from ..errors import InputError
 
 # Only Humble and older record no definitions. A few standard types, such as Range, have grown since.
-BUILT_IN = (Stores.ROS2_HUMBLE, Stores.LATEST)
+OLDER, NEWER = Stores.ROS2_HUMBLE, Stores.LATEST
 
 _Lookup = Callable[[str], dict[str, Any]]  # a type's name to definitions that include it; empty if there are none
 
@@ -32,9 +32,11 @@ class Definitions:
     def decoders(self, connection: Connection, *, ros1: bool) -> Iterator[Callable[[bytes], Any]]:
         """Ways to deserialize a connection's messages, the likeliest first. There is at least one."""
         name = connection.msgtype
+        older, newer = partial(_built_in, OLDER), partial(_built_in, NEWER)
         lookups: list[list[_Lookup]] = [
-            [self._given, _installed, partial(_built_in, BUILT_IN[0]), partial(_built_in, BUILT_IN[1])],
-            *([self._given, partial(_built_in, store), _installed] for store in BUILT_IN),
+            [self._given, _installed, older, newer],
+            [self._given, older, _installed, newer],
+            [self._given, newer, _installed, older],
         ]
         if connection.msgdef.format != MessageDefinitionFormat.NONE and connection.msgdef.data.strip():
             lookups = [[lambda wanted: _recorded(connection) if wanted == name else {}, *lookups[0]]]
@@ -50,7 +52,7 @@ class Definitions:
     def _given(self, name: str) -> dict[str, Any]:
         package, _, kind = name.replace("/msg/", "/").partition("/")
         path = self._files.get((package, kind))
-        if path is None and not _built_in(BUILT_IN[1], name):
+        if path is None and not _built_in(NEWER, name):
             path = self._files.get(("", kind))
         return _parse(path, name) if path else {}
 

@@ -102,6 +102,11 @@ SHAPES = {
         items(("a and b", -3), ("a", -4)),
         {"a and b": -3},
     ),
+    "one vehicle in a receiver's list": (
+        ("rss", {"json": "data", "landmark": "gate", "value": "items[].v", "where": "items[].id == 'car'"}),
+        items(("phone", -3), ("car", -4)),
+        {"gate": -4},
+    ),
     "a filter on a flag": (
         ("rss", {**JSON, "where": "items[].up == true"}),
         text({"items": [{"id": "a", "v": -3, "up": False}, {"id": "b", "v": -4, "up": True}]}),

@@ -113,6 +113,16 @@ def test_odometry_that_restarts_at_zero_is_bridged(pause, start):
     assert motion.reported(motion.from_message(odometry(40, 0.5, 0, 0), 50))[1:] == pytest.approx((0.5, 0, 0))
 
 
+@pytest.mark.parametrize(("pause", "drives"), [(1, 1), (60, 2)])
+def test_a_restart_after_a_long_silence_begins_a_new_drive(pause, drives):
+    collection, builder = collection_of("range", SINGLE, odom_topic="odom"), SurveyBuilder("range")
+    for t, x in ((1, 7), (2, 7.25), (2 + pause, 0), (3 + pause, 0.25)):
+        for event in collection.take("odom", odometry(t, x, 0, 0), t):
+            builder.add(event)
+    tracks = [track.pose[:, 0].tolist() for track in builder.build({}).odometry.values()]
+    assert tracks == ([[7, 7.25, 7.25, 7.5]] if drives == 1 else [[7, 7.25], [0, 0.25]])
+
+
 def test_driving_through_the_origin_is_no_restart():
     samples, _ = track([odometry(1 + n, 0.05 + n - 3, 0, 0) for n in range(7)])
     assert np.diff(samples[:, 1]) == pytest.approx(1)

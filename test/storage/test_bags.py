@@ -128,8 +128,15 @@ def test_relative_topics_are_found_in_the_one_namespace_that_has_them(tmp_path):
     moves = [(t, "/red/odom", odometry(t, t, 0, 0)) for t in (21, 22)]
     survey = read_bag(record(tmp_path / "one", ranges(topic="/red/uwb") + moves), UWB | {"odom_topic": "odom"})
     assert (len(survey), survey.odometry[0].t.tolist()) == (20, [21, 22])
+    fleet = record(tmp_path / "two", ranges([1], "/red/uwb") + ranges([2], "/blue/uwb") + moves)
     with pytest.raises(InputError, match="/blue, /red"):
-        read_bag(record(tmp_path / "two", ranges([1], "/red/uwb") + ranges([2], "/blue/uwb")), UWB)
+        read_bag(fleet, UWB)
+    assert read_bag(fleet, UWB | {"odom_topic": "/red/odom"}).value.tolist() == [1]
+
+
+def test_odometry_that_the_config_leaves_unused_is_pointed_out(tmp_path):
+    survey = read_bag(record(tmp_path / "bag", [*ranges(), (21, "/odom", odometry(21, 0, 0, 0))]), UWB)
+    assert survey.dropped == {"messages on /odom, which odom_topic could name for odometry": 1}
 
 
 @pytest.mark.parametrize(
