@@ -9,12 +9,10 @@ import numpy as np
 from ...arrays import Floats, Ints
 from ...geometry import wrap
 
-# The state: the pose, then terms that wander about zero with a variance of one.
+# The state is the pose, and then terms that each wander about zero with a variance of one: six biases of the
+# odometry, the receiver's gain and, after that core, the lasting residuals of the landmarks heard lately.
 X, Y, Z, YAW = range(4)
-SCALE, SLIP, TURN_SCALE, DRIFT, DRIFT_RATE = range(4, 9)  # the bias of odometry that the map's model leaves
-LAG = 9  # of odometry's stamps behind the readings'
-GAIN = 10  # of the receiver, which every reading shares
-POSE, CORE = 4, 11  # sizes; after the core come the lasting residuals of the landmarks heard lately
+POSE, GAIN, CORE = 4, 10, 11
 
 MAX_HYPOTHESES = 128
 HOPELESS = 16.0  # natural logarithm of the odds against a hypothesis that is dropped

@@ -13,7 +13,7 @@ from .readings import Linearized
 
 GATE = 5.0  # standard deviations; a reading farther off than this soon loses all its weight
 MAX_PASSES = 5
-SETTLED = 2.0  # the passes end once no weight would change by more than this factor
+SETTLED = 2.5  # the passes end once the misfits that matter change by less than this
 CAUTION = 0.5  # the power of the likelihood in a hypothesis's weight, since no model is exact
 IGNORED = 1e-9  # the least weight
 
@@ -22,7 +22,9 @@ IGNORED = 1e-9  # the least weight
 class Verdict:
     """How M measurements sat with the best hypothesis."""
 
-    misfit: Floats  # (M,) standard deviations from what the state and the other measurements predict
+    surprise: Floats  # (M,) each minus what the state and the other measurements predict
+    variance: Floats  # (M,) of that
+    steepness: Floats  # (M,) as in `Linearized`
     pull: Floats  # (2,) gradient of their log-likelihood by x and y
     information: Floats  # (2, 2) the covariance of that pull, if the pose is right
 
@@ -35,19 +37,17 @@ def correct(bank: Bank, measurements: Linearized, distrusted: Bools) -> Verdict:
     diagonal = innovation.reshape(len(bank), -1)[:, :: residual.shape[1] + 1]  # a view
     predicted, trusted = diagonal.copy(), ~distrusted
     misfit = residual / np.sqrt(predicted + noise)
-    wanted = _weight(misfit, trusted)
     for _ in range(MAX_PASSES):
-        weight, weighed = wanted, misfit
+        weight, weighed = _weight(misfit, trusted), misfit
         inflated = noise / weight
         diagonal[:] = predicted + inflated
         inverse = np.linalg.inv(innovation)
         pull = (inverse @ residual[:, :, None])[:, :, 0]
         # Each is judged by all the others, so that an outlier shows even where the state is vague.
         spread = 1 / inverse.diagonal(axis1=1, axis2=2)
-        misfit = pull * spread / np.sqrt(np.maximum(spread - inflated, 0.0) + noise)
-        wanted = _weight(misfit, trusted)
-        change = (wanted + 0.01) / (weight + 0.01)
-        if change.max() < SETTLED and change.min() > 1 / SETTLED:
+        surprise, expected = pull * spread, np.maximum(spread - inflated, 0.0) + noise
+        misfit = surprise / np.sqrt(expected)
+        if (np.abs(misfit - weighed) * (weight + (np.abs(misfit) < GATE))).max() < SETTLED:
             break
 
     bank.mean += (pull[:, None] @ cross)[:, 0]
@@ -63,7 +63,8 @@ def correct(bank: Bank, measurements: Linearized, distrusted: Bools) -> Verdict:
         bank.log_weight -= CAUTION * cost
         best = int(bank.log_weight.argmax())
     by_place = jacobian[best, :, :2]
-    return Verdict(misfit[best], pull[best] @ by_place, by_place.T @ inverse[best] @ by_place)
+    pulled, information = pull[best] @ by_place, by_place.T @ inverse[best] @ by_place
+    return Verdict(surprise[best], expected[best], measurements.steepness[best], pulled, information)
 
 
 def _weight(misfit: Floats, trusted: Bools) -> Floats:

@@ -19,8 +19,9 @@ from .bank import GAIN, YAW, Bank
 from .odometry_log import OdometryLog
 
 MAX_READINGS = 32  # of a scan; the rest add little, and the cost grows with the cube
-UNLEARNED_SHARE = 0.3  # of a residual's variance that lasts, where the map has not measured it
-UNLEARNED_MEMORY = 2.0  # m
+SEARCH_READINGS = 16  # the same, while there are many hypotheses and no known position
+UNLEARNED_SHARE = 0.5  # of a residual's variance that lasts, where the map has not measured it
+UNLEARNED_MEMORY = 3.0  # m
 SHARES = (0.02, 0.95)
 GAIN_SPREAD = 0.7  # how far another receiver's gain may be off, in units of a nearby reading's noise
 NEARBY = 3.0  # m
@@ -53,6 +54,7 @@ class Linearized:
     residual: Floats  # (K, M) measured minus expected
     jacobian: Floats  # (K, M, D)
     noise: Floats  # (K, M) variance of the part that is new in each reading
+    steepness: Floats  # (K, M) squared gradient by position
 
 
 class Sensing:
@@ -65,6 +67,7 @@ class Sensing:
         self.memory = model.correlation_length if learned else UNLEARNED_MEMORY
         self._share = float(np.clip(model.correlated_share, *SHARES)) if learned else UNLEARNED_SHARE
         self._gain_spread = GAIN_SPREAD * float(model.spread(np.array(NEARBY)))
+        self._misplacement = landmark_map.sigma**2 / landmark_map.dim
         self._ids_of_device = np.bincount(landmark_map.device)[landmark_map.device]
 
     def read(self, scan: Scan, log: OdometryLog, t: float, near: Floats | None) -> Readings | None:
@@ -78,12 +81,12 @@ class Sensing:
         usable = (landmark >= 0) & model.signal.is_reading(scan.value) & (scan.value < LARGEST)
         usable &= np.abs(scan.sensor).max(axis=1) < LARGEST
         rows = usable.nonzero()[0]
-        if len(rows) > MAX_READINGS:
+        if len(rows) > (limit := SEARCH_READINGS if near is None else MAX_READINGS):
             if near is None:
                 remoteness = -model.signal.strength(scan.value[rows])
             else:
                 remoteness = np.linalg.norm(self._map.positions[landmark[rows]] - near, axis=1)
-            rows = rows[np.argsort(remoteness, kind="stable")[:MAX_READINGS]]
+            rows = rows[np.argsort(remoteness, kind="stable")[:limit]]
         if not len(rows):
             return None
         landmark, value, bearing, sensor = landmark[rows], scan.value[rows], scan.bearing[rows], scan.sensor[rows]
@@ -105,7 +108,7 @@ class Sensing:
         A tangent would mislead a wide hypothesis. `terms` (M,) says where the state keeps each lasting residual.
         """
         model, dim, count = self._map.model, self._map.dim, len(readings.landmark)
-        nodes, weights = _quadrature(dim)
+        nodes, weights, moments = _quadrature(dim)
         width = np.sqrt(bank.covariance.diagonal(0, 1, 2)[:, None, :dim])
         hand, yaw = bank.hand[:, None], bank.mean[:, YAW, None]
         arm = np.exp(1j * yaw) * (readings.sensor[:, 0] + 1j * hand * readings.sensor[:, 1])  # (K, N)
@@ -123,12 +126,13 @@ class Sensing:
             variance = np.concatenate([variance, np.full((len(bank), len(sighted)), model.bearing_noise**2)], axis=1)
             arm = np.concatenate([arm, arm[:, sighted]], axis=1)
         mean = weights @ residual
-        slope = (weights * nodes.T) @ residual  # (K, dim, M)
+        slope = moments @ residual  # (K, dim, M)
         misfit = weights @ (residual - mean[:, None] - nodes @ slope) ** 2
         gradient = slope.transpose(0, 2, 1) / -width  # (K, M, dim)
 
         measured, variance = readings.measured, variance / INFORMATION + FINEST_VARIANCE
-        misplaced = MAP_ERROR * (gradient**2).sum(axis=2) * self._map.sigma[measured] ** 2 / dim
+        steepness = (gradient * gradient).sum(axis=2)
+        misplaced = MAP_ERROR * steepness * self._misplacement[measured]
         jacobian = np.zeros((*mean.shape, bank.mean.shape[1]))
         jacobian[:, :, :dim] = gradient
         jacobian[:, :, YAW] = gradient[..., 1] * arm.real - gradient[..., 0] * arm.imag
@@ -139,11 +143,12 @@ class Sensing:
         fresh = (1 - self._share) * variance
         if model.skew != 1:
             fresh[:, :count] += (model.skew**2 - 1) * variance[:, :count] * (mean[:, :count] > 0)
-        return Linearized(mean, jacobian, fresh * self._ids_of_device[measured] + CURVATURE * misfit)
+        return Linearized(mean, jacobian, fresh * self._ids_of_device[measured] + CURVATURE * misfit, steepness)
 
 
 @cache
-def _quadrature(dim: int) -> tuple[Floats, Floats]:
-    """Gauss-Hermite nodes (3^dim, dim) and weights (3^dim,) of a standard normal, the centre first."""
+def _quadrature(dim: int) -> tuple[Floats, Floats, Floats]:
+    """Gauss-Hermite nodes (P, dim) of a standard normal, centre first, their weights (P,), and the product (dim, P)."""
     nodes = np.array(list(product((0.0, -np.sqrt(3), np.sqrt(3)), repeat=dim)))
-    return nodes, np.where(nodes == 0, 2 / 3, 1 / 6).prod(axis=1)
+    weights = np.where(nodes == 0, 2 / 3, 1 / 6).prod(axis=1)
+    return nodes, weights, weights * nodes.T

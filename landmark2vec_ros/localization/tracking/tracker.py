@@ -23,6 +23,7 @@ from .seeds import given_pose, seed_poses, slipped_poses
 from .watch import Watch
 
 CLOCK_SLACK = 1.0  # s that a stamp may be out of order, or outside the odometry
+LATEST = 10.0  # s that a scan may be older than one before it
 FARTHEST = 1e8  # m; no frame on Earth has larger coordinates
 KNOWN_YAW = 0.3  # rad, the standard deviation under which a heading is reported
 VAGUE_YAW = 0.8  # rad, the most that one Gaussian can stand for
@@ -71,9 +72,9 @@ class Tracker:
         return np.array(self._log.bridge.reported(self._log.at(t))) if self._log.times else None
 
     def covers(self, t: float) -> bool:
-        """Whether odometry is known at a time."""
+        """Whether odometry can relate a time to the tracked pose."""
         times = self._log.times
-        return bool(times) and times[0] - CLOCK_SLACK <= t <= times[-1] + CLOCK_SLACK
+        return bool(times) and times[0] - CLOCK_SLACK <= t <= times[-1] + CLOCK_SLACK and not t < self._t - LATEST
 
     @property
     def suspects(self) -> list[str]:
@@ -84,7 +85,7 @@ class Tracker:
             raise InputError("the initial pose or its covariance is not finite; give numbers in metres and radians")
         self.reset()
         self._bank = Bank.of_poses(*given_pose(self._map, (x, y, yaw), covariance), self._hands, CORE)
-        self._watch.confirmed = True
+        self._watch.confirmed = self._tracking = True
         if self._log.times:
             self._t = t if t > 0 and self.covers(t) else self._log.times[-1]
 
@@ -160,7 +161,7 @@ class Tracker:
             pose[[X, Y, YAW]] = compose(pose[[X, Y, YAW]], step)
         spread, own = covariance[X, X] + covariance[Y, Y], bank.covariance[0, X, X] + bank.covariance[0, Y, Y]
         settled = spread < 4 * own + self._map_variance and covariance[YAW, YAW] < KNOWN_YAW**2
-        self._tracking = settled and self._watch.confirmed
+        self._tracking = settled and self._watch.confirmed and (self._tracking or self._watch.agreed())
         doubt = self._map_variance + MOUNT_ERROR**2
         if self._watch.lost:  # it could be anywhere on the site
             doubt += ((self._map.positions[:, :2] - pose[:2]) ** 2).sum(axis=1).mean()
