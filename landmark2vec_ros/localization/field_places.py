@@ -140,7 +140,7 @@ def condense(landmark_map: LandmarkMap, placed: Placed, rng: np.random.Generator
         voices / np.linalg.norm(voices, axis=1, keepdims=True),
         rng.permutation(blocks.max() + 1)[blocks],
     )
-    return Condensed(places, place_of, max(resolution, size), floor, float(departure.std()))
+    return Condensed(places, place_of, max(resolution, size), floor, float(departure.std()) or model.noise)
 
 
 def bin_of(points: Floats, size: float) -> Ints:

@@ -43,7 +43,7 @@ class Calibration:
     favour: float = 4.0  # log-odds that the robot is at a place of the survey
     tail: float = 14.0  # see `posterior`, and likewise the next
     temperature: float = 1.4
-    widening: float = 1.0  # of the posterior's covariance
+    widening: float = 0.25  # of the posterior's covariance
     usual_misfit: float = np.inf  # the median of `Evidence.misfit`
 
     def strangeness(self, misfit: Floats, count: Floats) -> Floats:

@@ -11,7 +11,7 @@ from scipy.spatial import cKDTree
 
 from ..arrays import Bools, Floats, Ints
 from ..landmark_map import LandmarkMap
-from .field_learning import Surface, grid_over
+from .field_learning import WORTHWHILE, Surface, grid_over
 from .field_places import FOLDS, Condensed, Placed
 from .likelihood import Evidence, Likelihood, posterior
 from .likelihood_cells import LEVEL_STEP, Calibration, Cells, encode
@@ -25,6 +25,9 @@ LASTING = 0.3  # of the variance about the model, the most that is taken to outl
 SCANS_PER_FOLD, SCANS_PER_PLACE = 400, 4  # held out at most
 ENOUGH_HELD_OUT, FEWEST_HELD_OUT = 800, 10
 OPEN_SPACE = {"favour": 0.0, "emphasis": 0.0, "tail": 48.0}  # the model holds, and the robot may go anywhere
+UNCHECKED = {"temperature": 2.8, "widening": 0.45}  # where no position can check them; that widening is then the least
+UNCHECKED_OPEN_SPACE = {"temperature": 0.7, "widening": 1.0}
+SYSTEMATIC = 0.2  # share of an estimated position's variance that averaging over scans does not remove
 TEMPERATURES = (1.0, 0.25, 0.5, 2.0)  # times the default's
 WORTH_CHANGING = 0.015  # share of the default's error that another calibration must save, past a standard error
 OUTSIDE_WEIGHT = 0.1  # of a held-out scan that lies beyond all the places left, as later scans seldom will
@@ -47,17 +50,16 @@ def learn_likelihood(
     surface, survey = Surface.learn(landmark_map, site, site.places, rng), placed.survey
     fewest = max(3.0, float(np.percentile(survey.sizes, 5)) / 2) if survey.complete.mean() > 0.5 else np.inf
     default = Calibration(site.floor, max(min(FADING, site.noise), LEVEL_STEP), fewest, (site.resolution / 4) ** 2)
-    styles = [default]
-    if len(np.unique(placed.position, axis=0)) > len(survey) / 2:  # a drive, not stops chosen to cover the site
-        styles.append(replace(default, **OPEN_SPACE))
-    scans, inside, evidence = _held_out_evidence(surface, _aged(placed, surface, site, rng), site, styles, rng)
+    explained = surface.held_out_gain(rng)[0] / site.noise**2
+    choices = _choices(default, placed, explained > WORTHWHILE)
+    aged = _aged(placed, site.noise * np.sqrt(max(explained - LASTING, 0.0)), rng)
+    scans, inside, evidence = _held_out_evidence(surface, aged, site, choices, rng)
     if len(scans) < FEWEST_HELD_OUT:
         return None
     truth = placed.position[scans, : landmark_map.dim]
     weight = np.where(inside, 1.0, OUTSIDE_WEIGHT) / (site.resolution**2 + placed.sigma[scans] ** 2)
     weight /= weight.sum()
 
-    choices = [replace(style, temperature=heat * style.temperature) for style, heat in product(styles, TEMPERATURES)]
     errors = [np.linalg.norm(posterior(evidence[c.emphasis], c)[0].position - truth, axis=1) for c in choices]
     block = site.places.block[site.place_of[scans]]
     changes = [_at_worst(error - (1 - WORTH_CHANGING) * errors[0], weight, block) for error in errors[1:]]
@@ -66,7 +68,7 @@ def learn_likelihood(
     chosen = evidence[choices[best].emphasis]
     calibration = replace(choices[best], usual_misfit=max(float(np.median(chosen.misfit)), 0.1))
     excused = min(1 / len(np.unique(block)), 0.1)  # holding out opens wide gaps in a small survey: forgive the worst
-    widening = needed_widening(posterior(chosen, calibration)[0], truth, weight, excused)
+    widening = max(needed_widening(posterior(chosen, calibration)[0], truth, weight, excused), calibration.widening)
     return Learned(build_cells(surface, site), replace(calibration, widening=widening), scans, weight @ errors[best])
 
 
@@ -93,23 +95,35 @@ def build_cells(surface: Surface, site: Condensed) -> Cells:
     near = 1 / (1 + (gap / site.resolution) ** 2) ** 2
     mass = (1 - ANYWHERE) * near / near.sum() + ANYWHERE / len(near)
     log_prior = np.log(np.concatenate([np.full(len(places.count), 1 / len(places.count)), mass]))
-    doubt = places.sigma[like] ** 2 / dim
+    misplaced = places.heard @ landmark_map.sigma**2 / places.heard.sum(axis=1)
+    doubt = np.minimum(places.sigma**2, SYSTEMATIC * places.sigma**2 + misplaced)[like] / dim
     return Cells(position[:, :dim], surveyed, log_prior.astype(np.float32), doubt.astype(np.float32), levels, heard)
 
 
-def _aged(placed: Placed, surface: Surface, site: Condensed, rng: np.random.Generator) -> Placed:
-    """The scans as another day might give them.
+def _choices(default: Calibration, placed: Placed, shadowed: bool) -> list[Calibration]:
+    """The calibrations that this survey can tell apart, the one to beat first."""
+    survey = placed.survey
+    if not survey.odometry and np.mean(placed.sigma > 0) > 0.5:
+        # Positions inferred from the very readings would agree best with an overconfident localizer.
+        return [replace(default, **(UNCHECKED if shadowed else OPEN_SPACE | UNCHECKED_OPEN_SPACE))]
+    styles = [default]
+    if len(np.unique(placed.position, axis=0)) > len(survey) / 2:  # a drive, not stops chosen to cover the site
+        styles.append(replace(default, **OPEN_SPACE))
+    return [replace(style, temperature=heat * style.temperature) for style, heat in product(styles, TEMPERATURES)]
+
+
+def _aged(placed: Placed, noise: float, rng: np.random.Generator) -> Placed:
+    """The scans as another day might give them, with so much more noise in dB.
 
     A survey made in one go with one receiver predicts itself far better than it will predict later scans, since doors,
-    people and receivers change. So noise is added until the cells explain no more than a lasting share of the scatter.
+    people and receivers change. The noise takes back what the cells explain beyond a lasting share of the scatter.
     """
-    fleeting = surface.held_out_gain(rng)[0] - LASTING * site.noise**2
-    noise = np.sqrt(max(fleeting, 0.0)) * rng.standard_normal(len(placed.survey.value))
-    return replace(placed, survey=replace(placed.survey, value=np.clip(placed.survey.value + noise, -149.0, -1.0)))
+    value = placed.survey.value + noise * rng.standard_normal(len(placed.survey.value))
+    return replace(placed, survey=replace(placed.survey, value=np.clip(value, -149.0, -1.0)))
 
 
 def _held_out_evidence(
-    surface: Surface, placed: Placed, site: Condensed, styles: list[Calibration], rng: np.random.Generator
+    surface: Surface, placed: Placed, site: Condensed, choices: list[Calibration], rng: np.random.Generator
 ) -> tuple[Ints, Bools, dict[float, Evidence]]:
     """Scans, whether each lies among the places of the other folds, and by emphasis what it says in their cells."""
     landmark_map, fold = surface.landmark_map, site.places.fold
@@ -126,7 +140,7 @@ def _held_out_evidence(
         batches = list(Batch.of_survey(landmark_map, placed.survey.take(held)))
         scans = np.concatenate([scans, *(held[rows] for rows, _ in batches)])
         inside = np.append(inside, _among(placed.position[scans[len(inside) :]], site.places.position[~out]))
-        for style in styles:
+        for style in {choice.emphasis: choice for choice in choices}.values():
             likelihood = Likelihood(cells, style, landmark_map.device)
             parts.setdefault(style.emphasis, []).extend(likelihood.weigh(batch) for _, batch in batches)
     return scans, inside, {emphasis: _joined(found) for emphasis, found in parts.items()}

@@ -162,7 +162,7 @@ def test_a_robot_beyond_the_surveyed_corner_is_located_by_the_model():
 def test_uncertain_survey_positions_widen_the_fixes():
     site = make_site("rss", landmarks=20, height=2.0)
     survey, path = visit(site, 400)
-    landmark_map = learn(exact_map(site), survey, path + [3, 0, 0, 0], sigma=3.0)
+    landmark_map = learn(exact_map(site), survey, path + np.array([3, 0, 0, 0]), sigma=3.0)
     later, truth = visit(site, 300, 1)
     assert inside(locate(landmark_map, later), truth) > 0.9
 

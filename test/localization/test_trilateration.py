@@ -111,7 +111,7 @@ def test_a_moved_landmark_is_outvoted(landmarks):
 def test_a_moved_landmark_that_cannot_be_outvoted_gives_no_confident_fix():
     site = make_site("range", SQUARE[:3])
     survey, path = visit(site, 300, low=10, high=30)
-    fixes = locate(exact_map(site, positions=site.landmarks.positions + [[0, 0, 0], [0, 0, 0], [3, 3, 0]]), survey)
+    fixes = locate(exact_map(site, positions=site.landmarks.positions + np.outer([0, 0, 1], [3, 3, 0])), survey)
     assert inside(fixes, path) > 0.9
 
 
@@ -187,7 +187,7 @@ def test_a_map_at_utm_coordinates_keeps_its_precision():
     site, shift = make_site("range", SQUARE, noise=0.005), np.array([4e5, 5.5e6, 0])
     survey, path = visit(site, 50, low=5, high=35)
     fixes = locate(exact_map(site, positions=site.landmarks.positions + shift), survey)
-    assert mean_error(fixes, path + [*shift, 0]) < 0.01
+    assert mean_error(fixes, path[:, :3] + shift) < 0.01
 
 
 def test_an_unknown_method_is_refused_by_name():
