@@ -125,6 +125,16 @@ def test_each_reading_counts_at_its_own_time_and_sensor_position():
         assert errors(fixes, path[last])[100 // size :].mean() < 0.12
 
 
+def test_a_window_full_of_repeated_readings_uses_every_landmark():
+    simulation = drive(scans=1000, landmarks=4, rate=80.0)
+    survey, last = simulation.survey, slice(39, None, 40)
+    columns = {"t": survey.t, "scan_t": survey.scan_t[last], "odometry": survey.odometry}
+    windows = Survey.build("range", survey.ids, survey.starts[::40], survey.landmark, survey.value, **columns)
+    fixes = localize(true_map(simulation), windows)
+    assert errors(fixes, simulation.path[last])[10:].mean() < 0.08
+    assert set(fixes.status[10:]) == {TRACKING}
+
+
 def test_a_camera_whose_ranges_are_depths():
     simulation = drive(landmarks=30, bearings=True)
     survey = simulation.survey.keep_readings(np.abs(simulation.survey.bearing) < 0.7)

@@ -56,9 +56,8 @@ def correct(bank: Bank, measurements: Linearized, distrusted: Bools) -> Verdict:
     best = 0
     if len(bank) > 1:
         # The Gaussian likelihood, with what the weights took out of it replaced by the capped Student-t loss.
-        tails = (
-            trusted * robust_loss(np.minimum(np.abs(weighed), 2 * GATE)) - (weight * weighed**2 - np.log(weight)) / 2
-        )
+        loss = trusted * robust_loss(np.minimum(np.abs(weighed), 2 * GATE))
+        tails = loss - (weight * weighed**2 - np.log(weight)) / 2
         cost = (tails + residual * pull / 2).sum(axis=1) + np.linalg.slogdet(innovation)[1] / 2
         bank.log_weight -= CAUTION * cost
         best = int(bank.log_weight.argmax())

@@ -28,7 +28,8 @@ def seed_poses(landmark_map: LandmarkMap, readings: Readings, turn: int) -> tupl
     """
     model = landmark_map.model
     distance = np.minimum(model.distance(readings.landmark, model.signal.value(readings.level)), FARTHEST)
-    chosen = np.roll(np.argsort(distance, kind="stable"), -turn)[:RINGS]
+    distinct = np.unique(landmark_map.device[readings.landmark], return_index=True)[1]
+    chosen = np.roll(distinct[np.argsort(distance[distinct], kind="stable")], -turn)[:RINGS]
     landmark, distance, sensor = readings.landmark[chosen], distance[chosen], readings.sensor[chosen]
     centre = landmark_map.positions[landmark]
     rise = centre[:, 2] - sensor[:, 2] if landmark_map.dim == 2 else 0.0

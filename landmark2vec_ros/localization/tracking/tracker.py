@@ -27,9 +27,10 @@ LATEST = 10.0  # s that a scan may be older than one before it
 FARTHEST = 1e8  # m; no frame on Earth has larger coordinates
 KNOWN_YAW = 0.3  # rad, the standard deviation under which a heading is reported
 VAGUE_YAW = 0.8  # rad, the most that one Gaussian can stand for
-SLIP_HANDICAP = 6.0  # natural logarithms of the odds against each rival: near the pose, and anywhere
-SEED_HANDICAP = 6.0
-FLOOR = 1.0
+HANDICAP = 6.0  # natural logarithm of the odds against each new rival of the tracked pose
+# A landmark's squared sigma adds to the variance on each axis: partly in full, as neighbours err alike, and
+# partly divided among the devices that the pose rests on.
+MAP_ERROR_SHARED, MAP_ERROR_DIVIDED = 0.3, 2.0
 MOUNT_ERROR = 0.02  # m; no sensor's place on the robot is known better, and no reading shows that error
 
 
@@ -123,7 +124,8 @@ class Tracker:
         self._bank = bank.reduced()
         self._watch.observe(readings.channel, verdict, self._tracking)
         sigma = self._map.sigma[readings.landmark]
-        self._map_variance = FLOOR * float(sigma @ sigma) / len(sigma) / 2
+        share = MAP_ERROR_SHARED + MAP_ERROR_DIVIDED / len(self._watch.voters)
+        self._map_variance = share * float(sigma @ sigma) / len(sigma)
 
     def _candidates(self, readings: Readings) -> Bank:
         """The hypotheses so far, and new rivals as far as recent readings call for them."""
@@ -133,16 +135,16 @@ class Tracker:
             if vague or watch.refuted or (watch.uneasy and len(bank) <= len(self._hands)):
                 nearby = slipped_poses(bank.mean[0, :POSE], bank.covariance[0, :POSE, :POSE])
                 rivals = Bank.of_poses(*nearby, self._hands, size)
-                bank = rivals if vague else bank.joined(rivals, SLIP_HANDICAP)
+                bank = rivals if vague else bank.joined(rivals, HANDICAP)
             if not watch.refuted:
                 return bank
         seeds = Bank.of_poses(*seed_poses(self._map, readings, self._searches), self._hands, size)
         self._searches += 1
         watch.restart()
-        return seeds if bank is None else bank.joined(seeds, SEED_HANDICAP)
+        return seeds if bank is None else bank.joined(seeds, HANDICAP)
 
     def _terms_of(self, bank: Bank, readings: Readings) -> Ints:
-        """(M,) the terms that hold these measurements' lasting residuals. New channels displace those unused longest."""
+        """(M,) the terms that hold the measurements' lasting residuals. A new one displaces the longest unused."""
         channels, terms = readings.channel.tolist(), self._terms
         room = MAX_READINGS * (2 if len(readings.sighted) else 1)
         for channel in channels:
