@@ -74,10 +74,6 @@ class FrameTree:
         """Each frame's parent."""
         return {child: link.parent for child, link in self._links.items()}
 
-    def parent(self, frame: str) -> str | None:
-        link = self._links.get(frame.lstrip("/"))
-        return link.parent if link else None
-
     def lookup(self, target: str, source: str, t: float = math.inf) -> Rigid | None:
         """The pose of `source` in `target` at a time, held beyond what is buffered; None if they are not joined."""
         route = self._route(target, source)
@@ -125,6 +121,6 @@ class FrameTree:
 
     def _ancestry(self, frame: str) -> list[str]:
         frames = [frame.lstrip("/")]
-        while (parent := self.parent(frames[-1])) is not None and parent not in frames:
-            frames.append(parent)
+        while (link := self._links.get(frames[-1])) and link.parent not in frames:
+            frames.append(link.parent)
         return frames

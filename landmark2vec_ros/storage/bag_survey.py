@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 ODOMETRY_TYPE = "nav_msgs/msg/Odometry"
 TF_SAMPLE = 2000  # messages in which every frame has shown itself
-BATCH = 200  # messages that pass each stage together, which keeps that stage in the processor's caches
+BATCH = 16  # messages that pass each stage together: enough to keep it in cache, too few to wake the garbage collector
 
 
 def open_bag(path: Path | str, msg_paths: Sequence[Path | str] = ()) -> Bag:

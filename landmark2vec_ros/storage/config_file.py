@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import yaml
 
@@ -16,9 +16,8 @@ SECTION = "ros__parameters"
 class _Loader(yaml.SafeLoader):
     """Reads `1e-3` as a number, as ROS does, and `10:20:30` and dates as text."""
 
-    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}
 
-
+_Loader.yaml_implicit_resolvers = {}
 for _tag, _pattern in {
     "bool": r"[Yy]es|YES|[Tt]rue|TRUE|[Oo]n|ON|[Nn]o|NO|[Ff]alse|FALSE|[Oo]ff|OFF",
     "int": r"[-+]?(0x[0-9a-fA-F]+|0[0-7]*|[1-9][0-9]*)",

@@ -16,6 +16,8 @@ from ..errors import InputError
 
 # Only Humble and older record no definitions. A few standard types, such as Range, have grown since.
 OLDER, NEWER = Stores.ROS2_HUMBLE, Stores.LATEST
+# The twist in odometry is never used, and as one array of the same layout it is deserialized much faster.
+UNUSED = get_types_from_msg("float64[42] unused", "geometry_msgs/msg/TwistWithCovariance")
 
 _Lookup = Callable[[str], dict[str, Any]]  # a type's name to definitions that include it; empty if there are none
 
@@ -67,7 +69,7 @@ class Definitions:
 
 
 def _with_dependencies(name: str, lookups: list[_Lookup]) -> dict[str, Any]:
-    known: dict[str, Any] = {}
+    known: dict[str, Any] = dict(UNUSED)
     needed: dict[str, Any] = {}
     waiting = [name]
     while waiting:

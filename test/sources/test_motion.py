@@ -57,7 +57,7 @@ def test_the_buffer_is_bounded_and_survives_a_cycle():
     for step in range(max(3 * HISTORY, MAX_FRAMES + 1)):
         frames.add(tf(step + 1, ("odom", "base", (step, 0, 0), LEVEL), ("base", f"tag {step}", (0, 0, 0), LEVEL)))
     assert frames.lookup("odom", "base", 0)[0] >= HISTORY
-    assert (frames.parent("tag 0"), frames.parent("a"), frames.lookup("a", "base")) == (None, "b", None)
+    assert (frames.parents.get("tag 0"), frames.parents["a"], frames.lookup("a", "base")) == (None, "b", None)
 
 
 def test_odometry_comes_from_tf_through_a_footprint_once_per_update():

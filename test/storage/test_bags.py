@@ -75,6 +75,12 @@ def test_a_split_bag_is_read_in_order_and_a_part_cut_short_is_named(storage, rem
         read_bag(last, UWB)
 
 
+def test_a_ros1_bag_cut_short_names_its_repair(recordings, tmp_path):
+    (cut := tmp_path / "cut.bag").write_bytes((recordings / "bags" / "aruco_transforms.bag").read_bytes()[:6000])
+    with pytest.raises(InputError, match="rosbag reindex"):
+        inspect_bag(cut)
+
+
 def test_messages_that_are_missing_or_garbled_are_counted(tmp_path):
     bag = record(tmp_path / "bag", ranges(), "SQLITE3")
     change(bag, "DELETE FROM messages WHERE id > 17")
