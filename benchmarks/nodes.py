@@ -117,7 +117,9 @@ def _delay(work: str, rig: Rig, chain: Chain) -> Row:
     relays = [rig.run([sys.executable, "-c", RELAY, *topics]) for topics in (("first", "second"), ("second", "third"))]
     publisher, echoes = rig.node.create_publisher(String, "first", messages.RELIABLE), [0.0]
     rig.node.create_subscription(String, "third", lambda _: echoes.append(time.perf_counter()), 1000, raw=True)
-    rig.connect({"first": 1, "second": 1})
+    while len(echoes) == 1:
+        publisher.publish(String())
+        rig.idle(0.2)
 
     def ping(send: Callable[[Any], None], message: String, answered_at: Callable[[], float]) -> float:
         rig.idle(0.005)

@@ -15,6 +15,7 @@ from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescri
 from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
+from rclpy.qos import QoSProfile
 from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
 
@@ -24,6 +25,8 @@ from ..sources.settings import ROS_OWN
 
 OK, WARN, ERROR, STALE = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR, DiagnosticStatus.STALE
 READY = "ready"  # the log line that launch files wait for
+EVERY_NODES_TOPICS = {"/diagnostics", "/parameter_events"}
+BURST = 16  # messages
 QUIET = 5  # first reports of which only errors are logged, as other nodes are still starting
 
 
@@ -68,6 +71,18 @@ class BaseNode(Node):
         """A timer on the steady clock, which runs on when simulated time stops or jumps."""
         return self.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
+    def subscribe(self, kind: Any, topic: str, callback: Callable[[Any], None], qos: QoSProfile) -> None:
+        """Subscribe so that a backlog is taken in bursts, which spares the executor's costly round for each."""
+
+        def take_burst(message: Any) -> None:
+            callback(message)
+            for _ in range(BURST):
+                if not (queued := subscription.handle.take_message(kind, False)):
+                    break
+                callback(queued[0])
+
+        subscription = self.create_subscription(kind, topic, take_burst, qos)
+
     def serve(self, name: str, action: Callable[[], str]) -> None:
         """Offer `~/name`, whose reply is what the action returns or the error that it raises."""
 
@@ -90,7 +105,9 @@ class BaseNode(Node):
         """Publish the statuses, and log each change of level."""
         report = DiagnosticArray()
         report.header.stamp = self.get_clock().now().to_msg()
-        statuses = list(self.health())
+        topics = {endpoint.topic_name for endpoint in (*self.publishers, *self.subscriptions)} - EVERY_NODES_TOPICS
+        seen = {topic: connections(self, topic) for topic in sorted(topics)}
+        statuses = [*self.health(), Health("topics", OK, "as discovered", seen)]
         if self.now() == 0:
             statuses.append(Health("clock", WARN, "use_sim_time is set and /clock is silent; play bags with --clock"))
         for status in statuses:
@@ -111,6 +128,11 @@ class BaseNode(Node):
             self.get_logger().error(line)
         else:
             self.get_logger().warning(line)
+
+
+def connections(node: Node, topic: str) -> str:
+    """Who is on a topic, as far as a node has discovered."""
+    return f"{node.count_publishers(topic)} publishing, {node.count_subscribers(topic)} subscribed"
 
 
 def spin(make_node: Callable[[], BaseNode]) -> int:

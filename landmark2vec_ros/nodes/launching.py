@@ -26,7 +26,7 @@ from ..storage.config_file import read_parameters
 from .base import READY
 
 PACKAGE = "landmark2vec_ros"
-GRACE = 2.0  # s for the nodes to find the player's topics before a bag, and to empty their queues after it
+GRACE = 3.0  # s for the nodes to find the player's topics before a bag, and to empty their queues after it
 ARGUMENTS = {
     "config": "parameter file of the nodes",
     "survey": "database to append the readings to (default: the config's)",

@@ -60,8 +60,8 @@ class Mapper(BaseNode):
         self._refused: dict[str, str] = {}  # why the last message was, by topic
         self._scans = 0
         self._load()
-        self.create_subscription(PointCloud2, cloud.TOPIC, self._take_measurements, messages.RELIABLE)
-        self.create_subscription(PoseWithCovarianceStamped, "initialpose", self._take_initial_pose, messages.SENSOR)
+        self.subscribe(PointCloud2, cloud.TOPIC, self._take_measurements, messages.RELIABLE)
+        self.subscribe(PoseWithCovarianceStamped, "initialpose", self._take_initial_pose, messages.SENSOR)
         wanted = [Wanted(TF_STATIC, TF_TYPE, "tf_static")]
         if settings.odom_topic:
             wanted.append(Wanted(settings.odom_topic, "", "odometry"))
@@ -154,7 +154,7 @@ class Mapper(BaseNode):
             except InputError as error:
                 self._refused[wanted.topic] = str(error)
             return
-        self._frames.add(message, static=wanted.role == "tf_static")
+        self._frames.add(message, static=wanted.role == "tf_static", received=self.now())
         if self._broadcaster:
             self._broadcaster.watch(message)
         if not self._settings.odom_topic:
@@ -163,8 +163,8 @@ class Mapper(BaseNode):
     def _take_odometry(self, sample: OdometrySample | None) -> None:
         if sample is None:
             return
-        if self._motion.jumped:
-            self._locate(self._pacer.drain())
+        if self._motion.jumped or self._motion.broken:
+            self._localizer.reset()
             self._forget_fixes()
         self._localizer.add_odometry(*sample)
         if self._broadcaster:

@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 
+from ..sources.clock import JUMP
 from ..survey import Scan
 
 STALLED = 1.0  # s without odometry, after which scans stop waiting for it
@@ -18,12 +19,17 @@ class Pacer:
 
     def __init__(self) -> None:
         self._held: deque[tuple[float, Scan]] = deque()  # with the time that each came
+        self._stamp = -math.inf  # of the last scan
         self._reached = -math.inf  # the stamp of the last odometry
         self._heard: float | None = None  # when that came; before any has, when the first scan did
 
     def add_scan(self, scan: Scan) -> None:
         now = time.monotonic()
+        if scan.stamp < self._stamp - JUMP:  # the clock restarted: earlier scans wait in vain, and this one must
+            self._held = deque((-math.inf, earlier) for _, earlier in self._held)
+            self._reached = -math.inf
         self._held.append((now, scan))
+        self._stamp = scan.stamp
         self._heard = self._heard or now
 
     def add_odometry(self, t: float) -> None:

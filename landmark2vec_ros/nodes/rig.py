@@ -18,14 +18,15 @@ from typing import Any
 
 import rclpy
 import yaml
+from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
 from ..errors import Landmark2VecError
 from . import loopback, messages
+from .base import connections
 
 PATIENCE = 60.0  # s
-SETTLE = 0.5  # s for nodes to discover of each other what the rig has discovered of them
 
 
 class RigError(Landmark2VecError):
@@ -42,6 +43,7 @@ class Running:
 
     process: subprocess.Popen[bytes]
     log_file: Path
+    is_node: bool  # one of this package's, which publishes diagnostics
 
     @property
     def log(self) -> str:
@@ -73,6 +75,7 @@ class Rig(ExitStack):
         self._executor = SingleThreadedExecutor(context=context)
         self._executor.add_node(self.node)
         self.callback(self._executor.shutdown)
+        self.reports = self.listen(DiagnosticArray, "/diagnostics")
 
     def start(self, name: str, parameters: Mapping[str, Any], *ros_arguments: str) -> Running:
         """Start the collector, mapper, simulator or wifi node. `parameters` override any file in the arguments."""
@@ -81,15 +84,15 @@ class Rig(ExitStack):
             file = self._folder / f"{self._started}.yaml"
             file.write_text(yaml.safe_dump({f"/**/{name}": {"ros__parameters": plain}}))
             ros_arguments += ("--params-file", str(file))
-        return self.run([sys.executable, "-m", f"{__package__}.{name}", "--ros-args", *ros_arguments])
+        return self.run([sys.executable, "-m", f"{__package__}.{name}", "--ros-args", *ros_arguments], is_node=True)
 
-    def run(self, command: Sequence[str]) -> Running:
+    def run(self, command: Sequence[str], *, is_node: bool = False) -> Running:
         """Start any command on this network."""
         log_file = self._folder / f"{self._started}.log"
         self._started += 1
         with log_file.open("wb") as log:
             process = subprocess.Popen(command, env=self.environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
-        self._running.append(Running(process, log_file))
+        self._running.append(Running(process, log_file, is_node))
         return self._running[-1]
 
     def stop(self, running: Running, how: signal.Signals | None = signal.SIGINT) -> int:
@@ -107,10 +110,22 @@ class Rig(ExitStack):
         return heard
 
     def connect(self, subscribers: Mapping[str, int]) -> None:
-        """Wait until each topic has that many subscribers, and the nodes have found one another."""
-        for topic, count in subscribers.items():
-            self.wait(lambda: self.node.count_subscribers(topic) >= count, f"subscribers of {topic}")  # noqa: B023
-        self.idle(SETTLE)
+        """Wait until each topic has that many subscribers, and every started node has discovered all that the rig has.
+
+        DDS drops what is sent before then.
+        """
+
+        def discovered() -> bool:
+            seen = {s.name: s.values for report in self.reports for s in report.status if s.name.endswith(": topics")}
+            agree = all(pair.value == connections(self.node, pair.key) for pairs in seen.values() for pair in pairs)
+            return agree and len(seen) >= sum(running.is_node for running in self._running)
+
+        self.wait(
+            lambda: all(self.node.count_subscribers(topic) >= count for topic, count in subscribers.items()),
+            f"subscribers of {', '.join(subscribers)}",
+        )
+        self.reports.clear()
+        self.wait(discovered, "the nodes to discover one another")
 
     def wait(self, done: Callable[[], object], what: str, patience: float = PATIENCE) -> None:
         """Take in messages until `done()` is true."""

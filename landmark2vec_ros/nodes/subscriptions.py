@@ -91,4 +91,4 @@ class Subscriptions:
             return
         qos = STATIC if entry.role == "tf_static" else SENSOR
         name = topic if "*" in entry.topic else entry.topic  # unresolved, or it would be remapped twice
-        self._node.create_subscription(kind, name, partial(self._receive, entry, topic), qos)
+        self._node.subscribe(kind, name, partial(self._receive, entry, topic), qos)

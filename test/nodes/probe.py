@@ -1,16 +1,11 @@
 """A rig that also reads diagnostics and calls services."""
 
-from diagnostic_msgs.msg import DiagnosticArray
 from std_srvs.srv import Trigger
 
 from landmark2vec_ros.nodes.rig import Rig
 
 
 class Probe(Rig):
-    def __init__(self):
-        super().__init__()
-        self.reports = self.listen(DiagnosticArray, "/diagnostics")
-
     def status(self, name, text=""):
         """The first diagnostic status of that name, from now on, whose message holds the text."""
         self.reports.clear()
