@@ -1,4 +1,4 @@
-"""Single fixes: trilateration beside scipy's least squares, and the default beside scikit-learn's nearest neighbours."""
+"""Single fixes: trilateration beside scipy's least squares, and the default beside nearest neighbours."""
 
 from __future__ import annotations
 

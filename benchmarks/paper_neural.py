@@ -91,7 +91,7 @@ def _draw(outcomes: dict[float, Outcome]) -> None:
         axes.axhline(outcome.bound, color="black", linestyle="--", label="Cramér-Rao bound")
         axes.plot(ours, outcome.network[ours], "o", color="tab:red", label="our rule")
         axes.plot(papers, outcome.network[papers], "s", color="tab:green", ms=11, mfc="none", label="the paper's width")
-        axes.set(title=f"{noise:.0f} dB", xlabel="hidden neurons", xscale="log", ylim=(0, 40))
+        axes.set(title=f"{noise:.0f} dB", xlabel="hidden neurons", xscale="log", ylim=(0, 52))
         axes.set_xticks([1, 2, 4, 8, 16, 32], ["1", "2", "4", "8", "16", "32"])
     figure.axes[0].set_ylabel("RMS position error, m")
     figure.axes[0].legend()

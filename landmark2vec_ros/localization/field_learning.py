@@ -17,7 +17,7 @@ from .field_kriging import Kernel, Neighbourhoods, choose_kernel
 from .field_places import MAX_ENTRIES, Condensed, Places
 
 HEARING_BINS = 24
-FAINT = 0.1  # of the best chance to be heard; below it, a landmark's level is not worth estimating
+FAINT = 0.04  # of the best chance to be heard; below it, a landmark's level is not worth estimating
 MAX_NODES = 4000
 NODES_PER_RESOLUTION = 1.5
 BLOCK = 1_000_000  # entries computed at a time

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
@@ -68,8 +68,7 @@ class Places:
     block: Ints  # (P,) neighbours that are held out together, numbered at random
 
     def take(self, places: Ints | Bools) -> Places:
-        columns = (self.position, self.sigma, self.count, self.heard, self.departure, self.voice, self.block)
-        return Places(*(column[places] for column in columns))
+        return Places(*(getattr(self, spec.name)[places] for spec in fields(self)))
 
     @property
     def fold(self) -> Ints:
@@ -134,7 +133,7 @@ def condense(landmark_map: LandmarkMap, placed: Placed, rng: np.random.Generator
     places = Places(
         position,
         np.sqrt(mean @ placed.sigma**2),
-        np.bincount(place_of, fresh),
+        np.bincount(place_of, fresh).astype(float),
         (mean @ by_scan(np.ones(len(level)))).astype(np.float32).toarray(),
         (mean @ by_scan(departure)).astype(np.float32).toarray(),
         voices / np.linalg.norm(voices, axis=1, keepdims=True),

@@ -14,7 +14,8 @@ from .single_batch import Batch, Located
 SHORTLIST = 192  # cells that a scan is weighed in
 SCREEN_POWER = 6.0  # of the rough distance that shortlists them
 SCREEN_GAINS = (0.6, 1.5)  # factors on a cell's loudness that the rough distance forgives
-STRAY, SUREST = 0.01, 0.9  # the least and the greatest chance of hearing a landmark
+STRAY, SUREST = 0.02, 0.9  # the least and the greatest chance of hearing a landmark
+RARITY_WEIGHT = 1.4  # of hearing a landmark where it is rare, against the level's fit
 UNHEARD_WEIGHT = 0.5  # of a silence against a reading: receivers differ most in what they miss
 GAIN_SPREAD = 1.25  # dB, the scale of a receiver's gain against the survey's
 GAIN_TAIL = 3.0  # dB, past which a gain is hardly held back
@@ -53,7 +54,7 @@ class Likelihood:
             rows = slice(first, first + LANDMARK_BLOCK)
             level, heard = decode(cells.level[rows], cells.heard[rows])
             self._loudness[rows] = loudness = np.rint(level * heard)
-            self._power += (loudness * loudness).sum(axis=0)
+            self._power += self._share[rows] @ (loudness * loudness)
             self._silence += self._share[rows] @ self._missed(level, heard)
 
     def __call__(self, batch: Batch) -> Located:
@@ -69,7 +70,8 @@ class Likelihood:
         share = batch.shares(self._device).astype(np.float32)
         count = share.sum(axis=1)
         complete = batch.complete & (batch.value.shape[1] >= calibration.fewest)
-        cell, thinning = self._shortlist(batch.landmark, loudness, complete)
+        credit = np.minimum(share, self._share[batch.landmark])  # of its device, that hearing this id accounts for
+        cell, thinning = self._shortlist(batch.landmark, loudness, credit, complete)
         entry = (batch.landmark * len(cells.position))[:, :, None] + cell[:, None]
         level, heard = decode(cells.level.take(entry), cells.heard.take(entry))
 
@@ -77,23 +79,23 @@ class Likelihood:
         weight = (weight * (count / weight.sum(axis=1))[:, None])[:, None]
         residual = reading[:, :, None] - level
         gain, surprise = self._gain(residual, weight, heard)
-        rarity = np.log(np.minimum(np.maximum(heard / SUREST, STRAY), 1))
-        deviance = (weight @ (robust_loss((residual - gain) / calibration.noise) - rarity))[:, 0]
+        chance = np.minimum(np.maximum(heard / SUREST, STRAY), 1)
+        sureness = np.sqrt(np.sqrt(chance)) / calibration.noise  # a level that was seldom heard is only a guess
+        deviance = (weight @ (robust_loss((residual - gain) * sureness) - RARITY_WEIGHT * np.log(chance)))[:, 0]
         misfit = deviance.min(axis=1) / count
         deviance += surprise[:, 0]
         if complete.any():
-            credit = np.minimum(share, self._share[batch.landmark])[:, None]
-            unheard = self._silence[cell] - (credit @ self._missed(level, heard))[:, 0]
+            unheard = self._silence[cell] - (credit[:, None] @ self._missed(level, heard))[:, 0]
             deviance += np.maximum(unheard, 0) * complete[:, None]
         log_prior = cells.log_prior[cell] + thinning
         return Evidence(
             cells.position[cell], log_prior, cells.surveyed[cell], cells.doubt[cell], deviance, count, misfit
         )
 
-    def _shortlist(self, landmark: Ints, loudness: Floats, complete: Bools) -> tuple[Ints, Floats]:
+    def _shortlist(self, landmark: Ints, loudness: Floats, credit: Floats, complete: Bools) -> tuple[Ints, Floats]:
         """(B, K) cells worth weighing, and the log of how many cells each stands for.
 
-        This is priority sampling (Duffield, Lund and Thorup): promising cells are all kept and the rest are thinned,
+        This is priority sampling: promising cells are all kept and the rest are thinned,
         so a wide posterior stays wide.
         """
         scans, total = len(landmark), len(self._luck)
@@ -102,12 +104,12 @@ class Likelihood:
             return np.tile(every, (scans, 1)), np.tile(-np.log(np.bincount(every)[every]), (scans, 1))
         cell, thinning = np.empty((scans, SHORTLIST), dtype=np.intp), np.empty((scans, SHORTLIST), dtype=np.float32)
         least = (3 * self._calibration.noise) ** 2
-        for scan, loud in enumerate(loudness):
+        for scan, (loud, weight) in enumerate(zip(loudness, credit, strict=True)):
             expected = self._loudness[landmark[scan]].astype(np.float32)
-            power = self._power if complete[scan] else np.einsum("nc,nc->c", expected, expected) + 1
-            match = loud @ expected
+            power = self._power if complete[scan] else weight @ (expected * expected) + 1
+            match = (weight * loud) @ expected
             gain = np.minimum(np.maximum(match / power, SCREEN_GAINS[0]), SCREEN_GAINS[1])
-            rough = np.abs(loud @ loud + gain * (gain * power - 2 * match))
+            rough = np.abs(weight @ (loud * loud) + gain * (gain * power - 2 * match))
             promise = self._log_prior - SCREEN_POWER * np.log(rough + least)
             priority = promise + self._luck
             order = np.argpartition(priority, total - SHORTLIST - 1)

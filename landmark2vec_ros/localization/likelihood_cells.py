@@ -42,7 +42,7 @@ class Calibration:
     emphasis: float = 1.0  # power of its loudness that weighs a reading
     favour: float = 4.0  # log-odds that the robot is at a place of the survey
     tail: float = 14.0  # see `posterior`, and likewise the next
-    temperature: float = 1.4
+    temperature: float = 0.8
     widening: float = 0.25  # of the posterior's covariance
     usual_misfit: float = np.inf  # the median of `Evidence.misfit`
 

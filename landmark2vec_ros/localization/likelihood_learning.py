@@ -25,10 +25,10 @@ LASTING = 0.3  # of the variance about the model, the most that is taken to outl
 SCANS_PER_FOLD, SCANS_PER_PLACE = 400, 4  # held out at most
 ENOUGH_HELD_OUT, FEWEST_HELD_OUT = 800, 10
 OPEN_SPACE = {"favour": 0.0, "emphasis": 0.0, "tail": 48.0}  # the model holds, and the robot may go anywhere
-UNCHECKED = {"temperature": 2.8, "widening": 0.45}  # where no position can check them; that widening is then the least
+UNCHECKED = {"temperature": 2.4, "widening": 0.45}  # where no position can check them; that widening is then the least
 UNCHECKED_OPEN_SPACE = {"temperature": 0.7, "widening": 1.0}
 SYSTEMATIC = 0.2  # share of an estimated position's variance that averaging over scans does not remove
-TEMPERATURES = (1.0, 0.25, 0.5, 2.0)  # times the default's
+TEMPERATURES = (1.0, 0.5, 2.0, 4.0)  # times the default's
 WORTH_CHANGING = 0.015  # share of the default's error that another calibration must save, past a standard error
 OUTSIDE_WEIGHT = 0.1  # of a held-out scan that lies beyond all the places left, as later scans seldom will
 

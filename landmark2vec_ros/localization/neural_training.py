@@ -39,6 +39,8 @@ class Network:
 
     logarithmic: bool  # whether a level is the value in decibels
     unheard: float  # the level that stands for no reading
+    lowest: float  # levels are clipped to those that training saw
+    highest: float
     centre: Floats  # (L,)
     spread: float
     hidden: Floats  # (L, P)
@@ -78,7 +80,7 @@ def train_network(landmark_map: LandmarkMap, placed: Placed, width: int, rng: np
             noise = slice(step % NOISE_ROWS, step % NOISE_ROWS + BATCH)
             yield np.where(heard[rows] & kept[noise], inputs[rows] + jitter[noise], silence), targets[rows]
 
-    start = [
+    start: list[Floats] = [
         rng.normal(0, count**-0.25, (count, width)),
         rng.normal(0, 0.5, width),
         rng.normal(0, 0.1 / math.sqrt(width), (width, dim)),
@@ -86,7 +88,8 @@ def train_network(landmark_map: LandmarkMap, placed: Placed, width: int, rng: np
     ]
     hidden, hidden_bias, output, output_bias = _descend(start, batches(), steps)
     output, output_bias = output.astype(float) * extent, output_bias.astype(float) * extent + origin
-    return Network(model.signal.name == "size", unheard, centre, spread, hidden, hidden_bias, output, output_bias)
+    preprocessing = model.signal.name == "size", unheard, float(level.min()), float(level.max()), centre, spread
+    return Network(*preprocessing, hidden, hidden_bias, output, output_bias)
 
 
 def _descend(start: list[Floats], batches: Iterator[tuple[Floats, Floats]], steps: int) -> list[Floats]:
@@ -104,7 +107,7 @@ def _descend(start: list[Floats], batches: Iterator[tuple[Floats, Floats]], step
 
     for step, (inputs, targets) in enumerate(batches):
         hidden, hidden_bias, output, output_bias = layers()
-        activation = torch.addmm(hidden_bias, torch.from_numpy(inputs), hidden).relu()
+        activation = torch.addmm(hidden_bias, torch.from_numpy(inputs).float(), hidden).relu()
         error = torch.addmm(output_bias, activation, output) - torch.from_numpy(targets)
         (gradient,) = torch.autograd.grad(error.norm(dim=1).mean(), flat)
         with torch.no_grad():
@@ -118,7 +121,7 @@ def to_onnx(network: Network) -> bytes:
     """The network with its preprocessing. The last layer is in doubles, which keep millimetres at UTM coordinates."""
     onnx = require("onnx")
     helper, single, double = onnx.helper, onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE
-    singles = ["unheard", "centre", "spread", "hidden", "hidden_bias"]
+    singles = ["unheard", "lowest", "highest", "centre", "spread", "hidden", "hidden_bias"]
     constants = {name: np.array(getattr(network, name), dtype=np.float32) for name in singles}
     constants |= {"output": network.output, "output_bias": network.output_bias}
     if network.logarithmic:
@@ -129,7 +132,8 @@ def to_onnx(network: Network) -> bytes:
     first_layer = [
         ("IsNaN", [INPUT], "missing"),
         ("Where", ["missing", "unheard", "level"], "filled"),
-        ("Sub", ["filled", "centre"], "centred"),
+        ("Clip", ["filled", "lowest", "highest"], "clipped"),
+        ("Sub", ["clipped", "centre"], "centred"),
         ("Div", ["centred", "spread"], "scaled"),
         ("Gemm", ["scaled", "hidden", "hidden_bias"], "excitation"),
         ("Relu", ["excitation"], "activation"),

@@ -22,7 +22,7 @@ from .wcl import weighted_centroid
 
 PLANE_VARIANCE = 1e-4  # m², of z where the robot moves in a plane
 FINEST_VARIANCE = 1e-8  # m²
-WIDEST_VARIANCE = 1e6  # m²; filters downstream overflow on much more
+WIDEST_VARIANCE = 1e7  # m²; anything wider is no fix, and filters downstream overflow on much more
 
 
 @dataclass(frozen=True)
@@ -48,14 +48,13 @@ class SingleLocalizer:
         with np.errstate(all="ignore"):  # absurd readings overflow, and end as no fix
             found = self.method(batch)
             count, dim = found.position.shape
-            total = found.covariance.trace(axis1=1, axis2=2)[:, None, None]
-            spread = (found.covariance + found.covariance.transpose(0, 2, 1)) * np.minimum(0.5, WIDEST_VARIANCE / total)
+            spread = 0.5 * (found.covariance + found.covariance.transpose(0, 2, 1))
+            usable = np.isfinite(found.position.sum(axis=1)) & (spread.trace(axis1=1, axis2=2) < WIDEST_VARIANCE)
         pose, covariance = np.zeros((count, 4)), np.zeros((count, 4, 4))
         pose[:, :dim], pose[:, 3] = found.position, np.nan
         covariance[:, 2, 2], covariance[:, 3, 3] = PLANE_VARIANCE, UNKNOWN_YAW_VARIANCE
         covariance[:, :dim, :dim] = spread + FINEST_VARIANCE * np.eye(dim)
-        failed = ~np.isfinite(found.position[:, 0] + total[:, 0, 0])
-        pose[failed] = covariance[failed] = np.nan
+        pose[~usable] = covariance[~usable] = np.nan
         return pose, covariance
 
 

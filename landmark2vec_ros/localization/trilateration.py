@@ -131,7 +131,8 @@ def _closed_form(spheres: Spheres, radius: Floats, weight: Floats, total: Floats
     centroid = spheres.centre @ weight[:, :, None]
     centre = spheres.centre - centroid
     weighted = centre * weight[:, None]
-    spread, axes = np.linalg.eigh(weighted @ centre.transpose(0, 2, 1))
+    scatter = weighted @ centre.transpose(0, 2, 1)
+    spread, axes = np.linalg.eigh(np.where(np.isfinite(scatter), scatter, 0.0))
     excess = radius * radius - spheres.height * spheres.height - (centre * centre).sum(axis=1)
     moment = (excess[:, None] @ weighted.transpose(0, 2, 1) @ axes)[:, 0]
     length = np.maximum((weight * excess).sum(axis=1), 0.0)
@@ -150,11 +151,12 @@ def descend(problem: Problem, start: Floats, vagueness: Floats) -> tuple[Located
     count, unknowns = start.shape
     state, covariance, residuals = start.copy(), np.empty((count, unknowns, unknowns)), np.empty(problem.share.shape)
     rows, here, prior = np.arange(count), start, np.eye(unknowns) / vagueness[:, None]
+    ridge = 1 + 1e-9 * np.eye(unknowns)  # a very vague prior alone would be lost in rounding
     for number in range(1, MAX_STEPS + 1):
         residual, gradient = problem.residuals(here)
         widening = _misfit(residual, problem.share)
         weighted = gradient * (problem.share * robust_weight(residual / np.sqrt(widening)) / widening)[:, None]
-        inverse = np.linalg.inv(weighted @ gradient.transpose(0, 2, 1) + prior)
+        inverse = np.linalg.inv(ridge * (weighted @ gradient.transpose(0, 2, 1)) + prior)
         pull = weighted @ residual[:, :, None]
         step = inverse @ pull
         here = here + min(1.0, FULL_STEPS / number) * step[..., 0]

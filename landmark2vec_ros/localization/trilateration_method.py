@@ -13,6 +13,7 @@ from .single_batch import Batch, Located, Method
 from .trilateration import Spheres, trilaterate
 from .trilateration_bearings import resect
 
+FARTHEST = 1e6  # m; drivers say "no echo" with the largest float, whose square overflows
 COMMON_SHARE = 0.5  # of the landmarks' variance, taken as common to those of one scan, so that it does not average out
 
 
@@ -67,10 +68,10 @@ def _spheres(landmark_map: LandmarkMap, batch: Batch, departure: Floats | float)
     model, dim, landmark = landmark_map.model, landmark_map.dim, batch.landmark
     signal, slope = model.signal, model.slope[landmark]
     falloff = (signal.level(batch.value) - departure - model.gain[landmark]) / slope
-    radius = np.maximum(signal.distance(falloff), 0.0)
-    if model.depth:
-        radius = radius / model.foreshortening(batch.bearing)
-        falloff = signal.falloff(radius)
+    radius: Floats = np.maximum(signal.distance(falloff), 0.0)
+    if model.depth or radius.max() > FARTHEST:
+        followed = np.minimum(radius, FARTHEST) / model.foreshortening(batch.bearing)
+        falloff, radius = np.where(followed == radius, falloff, signal.falloff(followed)), followed
     misplaced = landmark_map.sigma[landmark] * signal.falloff_gradient(radius)
     scale = np.sqrt((model.spread(radius) / slope) ** 2 + misplaced * misplaced / dim)
     centre = landmark_map.positions.T[:, landmark]

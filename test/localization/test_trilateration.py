@@ -108,6 +108,12 @@ def test_a_moved_landmark_is_outvoted(landmarks):
     assert inside(fixes, path) > 0.9
 
 
+def test_a_range_of_the_largest_float_is_outvoted():
+    landmark_map = exact_map(make_site("range", [*SQUARE, (20, 0), (20, 40)]))
+    readings = dict.fromkeys(["L0", "L1", "L2", "L3"], 800**0.5) | {"L4": 20.0, "L5": np.finfo(float).max}
+    assert single_localizer(landmark_map).locate(Scan.of(readings)).pose[:2] == pytest.approx([20, 20], abs=0.05)
+
+
 def test_a_moved_landmark_that_cannot_be_outvoted_gives_no_confident_fix():
     site = make_site("range", SQUARE[:3])
     survey, path = visit(site, 300, low=10, high=30)
