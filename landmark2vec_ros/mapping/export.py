@@ -7,11 +7,11 @@ from scipy import sparse, spatial
 
 from ..arrays import Floats
 from ..errors import require
+from ..networks import serialize
 from ..survey import Survey
 from .landmark2vec import CrossEntropy, Network, descend
 from .landmark2vec_pairs import make_pairs
 
-OPSET, IR_VERSION = 13, 7  # those of ONNX 1.8
 REFIT_STEPS = 30
 REFIT_LOGITS = 40_000_000  # computed in all; a large map takes fewer steps
 
@@ -61,17 +61,8 @@ def to_onnx(positions: Floats, network: Network) -> bytes:
         helper.make_node("Softmax", ["logits"], ["probabilities"], axis=1),
         helper.make_node("Cast", ["probabilities"], ["context"], to=single),
     ]
-    describe = helper.make_tensor_value_info
-    graph = helper.make_graph(
-        nodes,
-        "landmark2vec",
-        [describe("landmark", single, ["N", count])],
-        [describe("position", double, ["N", dim]), describe("context", single, ["N", count])],
-        [onnx.numpy_helper.from_array(np.array(value, dtype=float), name) for name, value in constants.items()],
-    )
-    opsets = [helper.make_opsetid("", OPSET)]
-    model = helper.make_model(graph, producer_name="landmark2vec_ros", opset_imports=opsets, ir_version=IR_VERSION)
-    return model.SerializeToString()
+    outputs = {"position": (double, dim), "context": (single, count)}
+    return serialize("landmark2vec", nodes, {"landmark": (single, count)}, outputs, constants)
 
 
 def _targets(positions: Floats, survey: Survey | None, n: int) -> sparse.coo_matrix:

@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 else:
     torch = require("torch")
 
-EPOCH_STEPS = 10
-MAX_EPOCHS = 50
+EPOCH_STEPS = 5
+MAX_EPOCHS = 100
 START_STEPS = 200
 BLOCK = 250_000  # logits computed at a time
 
@@ -100,7 +100,7 @@ class Embedding:
 
     positions: Floats  # (L, dim); NaN for a landmark that was never heard beside a trained one
     trained: Bools  # (L,) whether it was ever an input; the others stand at the centroid of the scans that heard them
-    epochs: list[Network]  # the network after each epoch
+    epochs: list[Network]  # the network after each epoch; the first epoch makes the start
     curves: dict[str, Floats]  # training and validation loss after each epoch
 
 
@@ -118,6 +118,7 @@ def embed(survey: Survey, settings: TrainSettings) -> Embedding:
         losses.append(validation(network)[0])
         return should_stop(losses, settings.tau)
 
+    end_epoch(start)
     descend(training, start, EPOCH_STEPS * MAX_EPOCHS, end_epoch=end_epoch)
     trained = training.inputs > 0
     positions = np.where(trained[:, None], epochs[-1].positions, np.nan)
@@ -174,8 +175,8 @@ def descend(
 ) -> Network:
     """Take L-BFGS steps until `end_epoch`, which sees the network after each epoch and at the end, says to stop."""
     # A landmark's curvature goes with how often it occurs; in these units rare ones learn as fast as common ones.
-    shares = Network.of(*(np.repeat(s[:, None], start.dim, axis=1) for s in (loss.inputs, loss.outputs)), loss.outputs)
-    unit = 1 / np.sqrt(shares.parameters + 0.1 / len(loss.inputs))
+    shares = np.column_stack([loss.inputs] * start.dim + [loss.outputs] * (start.dim + 1))
+    unit = 1 / np.sqrt(shares + 0.1 / len(shares))
     unit[:, : start.dim] *= not freeze_positions
     latest, taken = start, 0
 

@@ -86,7 +86,7 @@ def from_known_poses(survey: Survey, anchors: Floats, settings: TrainSettings, p
         return with_heights(np.where(np.isfinite(anchors), anchors, found), settings)
 
     def multilaterate(estimate: Estimate, centres: Floats) -> tuple[Floats, Floats]:
-        centres = centres - [0, 0, dim == 2] * estimate.positions[survey.landmark]
+        centres = centres - np.array([0, 0, dim == 2]) * estimate.positions[survey.landmark]
         shared = replace(estimate.model, gain=np.full(count, np.median(estimate.model.gain)))
         free_gain = not shared.signal.metric and bool(np.isnan(settings.gain))
         return locate_landmarks(survey, shared, centres, dim, free_gain=free_gain)
@@ -118,7 +118,8 @@ def with_model(survey: Survey, estimate: Estimate, settings: TrainSettings) -> E
     """
     signal, model = SIGNALS[survey.signal], stated_model(survey.signal, len(survey.ids), settings)
     data = Residuals.of(survey, replace(estimate, model=model))
-    falloff, weight, slope, gain = signal.falloff(data.distance), np.ones(len(data.level)), model.slope[0], model.gain
+    falloff, slope, gain = signal.falloff(data.distance), model.slope[0], model.gain
+    weight = np.ones_like(falloff)
     for _ in range(ROUNDS):
         if survey.signal == "rss" and np.isnan(settings.exponent):
             centred = falloff - (data.mean(weight * falloff) / data.mean(weight))[data.landmark]

@@ -35,8 +35,9 @@ class Residuals:
         offset = estimate.positions[landmark] - sensor_positions(estimate.path[scan], survey.sensor[rows])
         distance = np.linalg.norm(offset, axis=1) * model.foreshortening(survey.bearing[rows])
         level = model.signal.level(survey.value[rows])
-        columns = landmark, scan, distance, level, level - model.predict(landmark, distance)
-        return cls(len(survey.ids), *(column[np.isfinite(columns[-1])] for column in columns))
+        residual = level - model.predict(landmark, distance)
+        placed = np.isfinite(residual)
+        return cls(len(survey.ids), landmark[placed], scan[placed], distance[placed], level[placed], residual[placed])
 
     @property
     def counts(self) -> Ints:
@@ -58,9 +59,9 @@ class Residuals:
 
     @property
     def explained(self) -> float:
-        """How much of the levels' variance about each landmark's mean the map explains, by mean absolute residuals."""
-        spread = np.abs(self.level - self.mean(self.level)[self.landmark]).sum()
-        return max(0.0, float(1 - (np.abs(self.residual).sum() / spread) ** 2)) if spread > 0 else 0.0
+        """The share of the levels' variance, about each landmark's own mean, that goes with the map's predictions."""
+        actual, predicted = (v - self.mean(v)[self.landmark] for v in (self.level, self.level - self.residual))
+        return max(float(actual @ predicted), 0.0) ** 2 / float((actual @ actual) * (predicted @ predicted) + 1e-18)
 
 
 def grouped_quantiles(values: Floats, group: Ints, groups: int, shares: list[float]) -> Floats:

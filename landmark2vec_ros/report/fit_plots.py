@@ -52,8 +52,8 @@ def draw_residuals(axes: Axes, landmark_map: LandmarkMap, data: Residuals) -> No
     axes.plot(place, middle, "_", color="white", ms=5)
     axes.set_xticks([])
     for column, name in enumerate(ids):  # far quicker than tick labels
-        style = {"rotation": 90, "ha": "center", "va": "top", "fontsize": 7, "transform": axes.get_xaxis_transform()}
-        axes.text(column, -0.015, label(name, 9), **style)
+        below = axes.get_xaxis_transform()
+        axes.text(column, -0.015, label(name, 9), rotation=90, ha="center", va="top", fontsize=7, transform=below)
     axes.set_ylabel(f"reading less model ({landmark_map.model.signal.level_unit.replace('dBm', 'dB')})")
     legend(axes)
 

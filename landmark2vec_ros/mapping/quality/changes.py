@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...arrays import Floats, Ints
+from ...arrays import Ints
 from ..estimate import Estimate
 from ..residuals import Residuals, grouped_quantiles, radius
 

@@ -66,10 +66,10 @@ def seems_to_stand(vectors: Survey) -> bool:
         level, times = SIGNALS[vectors.signal].level(vectors.value), np.bincount(vectors.landmark)
         usual = (np.bincount(vectors.landmark, level) / times)[vectors.landmark]
         return bool(len(vectors) < FEWEST and np.std(level - usual) < FAINT * np.std(usual))
-    leader, level = (column[vectors.sizes > 0, 0] for column in largest(vectors, vectors.value, 1))
+    leader, best = (column[vectors.sizes > 0, 0] for column in largest(vectors, vectors.value, 1))
     share = np.unique(leader, return_counts=True)[1] / len(leader)
     leaders = np.exp(-share @ np.log(share))
-    return bool(leaders < min(LEADERS, len(vectors.ids) / 3) and level.std() < STEADY)
+    return bool(leaders < min(LEADERS, len(vectors.ids) / 3) and best.std() < STEADY)
 
 
 def _moments(sample: Survey, nearness: Floats) -> Floats:

@@ -23,7 +23,6 @@ from .scans import VECTOR, as_vectors, select_scans
 from .transients import short_lived
 
 MAX_READINGS = 3_000_000  # handed to a fit; a longer survey is thinned
-CROWD = 0.1  # share of the ids that must be short-lived before that is put down to passers-by
 LISTED = 50  # short-lived ids that a map names; they may be people's phones, and there may be thousands
 NO_GEOMETRY = (
     "the readings do not change with place, as when the robot never moved or ids are mixed up; "
@@ -79,21 +78,20 @@ def _drop_repeats(survey: Survey, rng: np.random.Generator, quality: Quality) ->
 
 
 def _drop_short_lived(survey: Survey, stated: Floats, quality: Quality) -> Survey:
-    """A few rare ids are likelier to be weak or faulty landmarks than passers-by, so those stay, in doubt."""
     heard = np.bincount(survey.landmark, minlength=len(survey.ids))
-    brief = np.zeros(len(heard), dtype=bool) if has_bearings(survey) else short_lived(as_vectors(survey))
-    rows = np.flatnonzero(brief & np.isnan(stated[:, 0]))
-    ids = [survey.ids[row] for row in rows[np.argsort(-heard[rows], kind="stable")[:LISTED]]]
+    brief, passing = np.array(short_lived(as_vectors(survey))) & np.isnan(stated[:, 0]) & (not has_bearings(survey))
+
+    def most_heard(chosen: Bools) -> list[str]:
+        rows = np.flatnonzero(chosen)
+        return [survey.ids[row] for row in rows[np.argsort(-heard[rows], kind="stable")[:LISTED]]]
+
     reason = "missing from most scans at the places where it was heard"
-    keep = heard > 0
-    if len(rows) < CROWD * keep.sum():
-        quality.suspect.update(dict.fromkeys(ids, reason))
-    else:
-        keep[rows] = False
-        quality.left_out.update(dict.fromkeys(ids, f"short-lived: {reason}"))
-        quality.figures["short_lived_ids"] = len(rows)
-        quality.warnings.append(f"{len(rows)} short-lived ids, such as those of passing phones, are left off the map.")
-    return survey.on_landmarks([survey.ids[row] for row in np.flatnonzero(keep)])
+    quality.suspect.update(dict.fromkeys(most_heard(brief & ~passing), reason))
+    if count := int(passing.sum()):
+        quality.left_out.update(dict.fromkeys(most_heard(passing), f"short-lived: {reason}"))
+        quality.figures["short_lived_ids"] = count
+        quality.warnings.append(f"{count} short-lived ids, such as those of passing phones, are left off the map.")
+    return survey.on_landmarks([survey.ids[row] for row in np.flatnonzero((heard > 0) & ~passing)])
 
 
 def _drop_untied(survey: Survey, stated: Floats, dim: int, quality: Quality) -> Survey:

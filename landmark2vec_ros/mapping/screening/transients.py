@@ -13,22 +13,24 @@ COMPANY = 4  # an id is compared with the one that is this far down its scan, ra
 RARE = 0.1  # and is in question if heard less than this share as often
 ABSENT = 2.0  # scans at its place before and after its life, for each one during it
 SPORADIC = 0.1  # or the share of all the scans there that heard it
-MOST = 0.8  # where this share of the ids that are heard about as often are short-lived, so are the rest
-ENOUGH = 10  # scans without it, or such ids, that a verdict needs
+ENOUGH = 10  # scans without it that either verdict needs
+MOST = 0.8  # of the ids that are heard about as often, which must be missed like that to pass for a crowd
+CROWD = 0.1  # of all ids, that such a crowd must make up
 
 
-def short_lived(vectors: Survey) -> Bools:
-    """(L,) ids that are far rarer than their company, and missing from most scans at the places that heard them.
+def short_lived(vectors: Survey) -> tuple[Bools, Bools]:
+    """(L,) rare ids that most scans at their places lack, and (L,) those that are taken for passers-by.
 
     A place is the set of scans that share their strongest common landmark. In a sparse survey, where places hold
-    few scans, being rare proves nothing and the id stays.
+    few scans, being rare proves nothing. Passers-by come in crowds: a few such ids are likelier to be weak or
+    faulty landmarks.
     """
     count, scan, landmark = len(vectors.ids), vectors.scan, vectors.landmark
     heard = np.bincount(landmark, minlength=count).astype(float)
     company = np.abs(largest(vectors, heard[landmark], COMPANY)[1]).min(axis=1)
     rare = heard[landmark] < RARE * company[scan]
     if not rare.any():
-        return np.zeros(count, dtype=bool)
+        return np.zeros(count, dtype=bool), np.zeros(count, dtype=bool)
     nearness = direction(SIGNALS[vectors.signal]) * vectors.value
     place = largest(vectors, np.where(rare, -np.inf, nearness), 1)[0][:, 0].astype(np.int64)
     occupied = np.flatnonzero(vectors.sizes)
@@ -45,7 +47,6 @@ def short_lived(vectors: Survey) -> Bools:
     sporadic = (hits < SPORADIC * total) & (total - hits >= ENOUGH)
     brief = np.bincount(who, hits * (absent | sporadic), count) > heard / 2
 
-    doubtful = np.bincount(who, hits, count) > heard / 2
-    octave = np.log2(np.maximum(heard, 1)).astype(int)
-    crowd = np.bincount(octave, brief) > np.maximum(MOST * np.bincount(octave, doubtful), ENOUGH)
-    return brief | (doubtful & crowd[octave])
+    doubtful, octave = np.bincount(who, hits, count) > heard / 2, np.log2(np.maximum(heard, 1)).astype(int)
+    passing = doubtful & (np.bincount(octave, brief) > MOST * np.bincount(octave, heard > 0))[octave]
+    return brief, passing & (passing.sum() >= CROWD * np.count_nonzero(heard))
