@@ -16,6 +16,7 @@ from ..fix import LOST, NO_FIX, TRACKING, UNCERTAIN, UNKNOWN_YAW_VARIANCE, Fix
 from ..single import WIDEST_VARIANCE
 from .bank import CORE, POSE, YAW, Bank, X, Y
 from .correction import correct
+from .map_error import MapError
 from .odometry_log import CAPACITY, OdometryLog, step_between
 from .prediction import predict
 from .readings import MAX_READINGS, Readings, Sensing
@@ -28,17 +29,13 @@ FARTHEST = 1e8  # m; no frame on Earth has larger coordinates
 KNOWN_YAW = 0.3  # rad, the standard deviation under which a heading is reported
 VAGUE_YAW = 0.8  # rad, the most that one Gaussian can stand for
 HANDICAP = 6.0  # natural logarithm of the odds against each new rival of the tracked pose
-# A landmark's squared sigma adds to the variance on each axis: partly in full, as neighbours err alike, and
-# partly divided among the devices that the pose rests on.
-MAP_ERROR_SHARED, MAP_ERROR_DIVIDED = 0.3, 2.0
-MOUNT_ERROR = 0.02  # m; no sensor's place on the robot is known better, and no reading shows that error
 
 
 class Tracker:
     """Follows the base's pose on one map, from no initial pose."""
 
     def __init__(self, landmark_map: LandmarkMap) -> None:
-        self._map, self._sensing = landmark_map, Sensing(landmark_map)
+        self._map, self._sensing, self._map_error = landmark_map, Sensing(landmark_map), MapError(landmark_map)
         self._hands = (1.0,) if landmark_map.handedness_known else (1.0, -1.0)
         self._log = OdometryLog()
         self.reset()
@@ -52,7 +49,6 @@ class Tracker:
         self._tracking = False
         self._searches = 0  # since the pose was last tracked
         self._last_scan: tuple[bytes, Pose] | None = None  # its values, and where odometry was then
-        self._map_variance = 0.0
 
     def add_odometry(self, t: float, x: float, y: float, yaw: float) -> None:
         if not (math.isfinite(t) and abs(x) + abs(y) + abs(yaw) < FARTHEST):
@@ -123,9 +119,6 @@ class Tracker:
         verdict = correct(bank, measurements, distrusted)
         self._bank = bank.reduced()
         self._watch.observe(readings.channel, verdict, self._tracking)
-        sigma = self._map.sigma[readings.landmark]
-        share = MAP_ERROR_SHARED + MAP_ERROR_DIVIDED / len(self._watch.voters)
-        self._map_variance = share * float(sigma @ sigma) / len(sigma)
 
     def _candidates(self, readings: Readings) -> Bank:
         """The hypotheses so far, and new rivals as far as recent readings call for them."""
@@ -162,11 +155,11 @@ class Tracker:
             step = np.array(step_between(self._log.at(self._t), self._log.at(t))) * (1, bank.hand[0], bank.hand[0])
             pose[[X, Y, YAW]] = compose(pose[[X, Y, YAW]], step)
         spread, own = covariance[X, X] + covariance[Y, Y], bank.covariance[0, X, X] + bank.covariance[0, Y, Y]
-        settled = spread < 4 * own + self._map_variance and covariance[YAW, YAW] < KNOWN_YAW**2
+        doubt = self._map_error.variance(self._watch.voters, pose[X], pose[Y])
+        settled = spread < 4 * own + doubt and covariance[YAW, YAW] < KNOWN_YAW**2
         self._tracking = settled and self._watch.confirmed and (self._tracking or self._watch.agreed())
-        doubt = self._map_variance + MOUNT_ERROR**2
-        if self._watch.lost:  # it could be anywhere on the site
-            doubt += ((self._map.positions[:, :2] - pose[:2]) ** 2).sum(axis=1).mean()
+        if self._watch.lost:
+            doubt += self._map_error.anywhere(pose[X], pose[Y])
         for axis in range(self._map.dim):
             covariance[axis, axis] += doubt
         if spread + doubt > WIDEST_VARIANCE:
