@@ -36,7 +36,9 @@ class Broadcaster:
         self._sent: deque[tuple[int, int, str, float]] = deque(maxlen=2 * messages.DEPTH)
         self.reached = -math.inf  # the stamp of the tracker's last odometry
         self.rival = ""  # the parent that another node gives the odometry frame
-        self.withdraw()
+        self._anchor: tuple[Fix, Floats] | None = None  # a fix, and the tracker's odometry at its time
+        self._correction = np.zeros(4)  # x, y, z, yaw
+        self._settled = False  # whether the correction was composed at the fix's own time
         if messages.TFMessage:
             self._publisher = node.create_publisher(messages.TFMessage, TF, 100)
             node.create_timer(PERIOD, self._publish)
@@ -56,9 +58,7 @@ class Broadcaster:
             self._anchor, self._settled = (fix, odometry), False
 
     def withdraw(self) -> None:
-        self._anchor: tuple[Fix, Floats] | None = None  # a fix, and the tracker's odometry at its time
-        self._correction = np.zeros(4)  # x, y, z, yaw
-        self._settled = False  # whether the correction was composed at the fix's own time
+        self._anchor = None
 
     def watch(self, message: Any) -> None:
         """Look in a TFMessage for a parent of the odometry frame that this node did not send."""

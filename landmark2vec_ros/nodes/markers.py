@@ -46,6 +46,7 @@ class Painter:
     def robot(self, fix: Fix | None, heard: Sequence[str], path: Floats) -> MarkerArray:
         """The landmarks just heard, the recent path (N, 3), and the pose with its 95 % ellipse."""
         positions = self._map.positions[[self._map.index[name] for name in heard if name in self._map.index]]
+        here: Floats
         here = ellipse = heading = np.empty((0, 3))
         colour = {LOST: RED, UNCERTAIN: ORANGE}.get(fix.status, GREEN) if fix else GREEN
         if fix is not None:
