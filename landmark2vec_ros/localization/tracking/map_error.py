@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from statistics import median
+
+import numpy as np
+
 from ...landmark_map import LandmarkMap
 
 SHARED = 0.5  # of a landmark's squared sigma: what its neighbours share with it, and so never averages out
 COHERENCE = 0.35  # of the site's radius: landmarks closer than this turn together, and so are no shorter a baseline
-MOUNTING = 0.017  # m; no sensor's place on the robot is known better
+SURVEYED = 0.4  # of a landmark's sigma: what still matters if its readings were fitted along a known path
+MOUNTING = 0.017  # m and rad; no sensor's pose on the robot is known better
 
 
 class MapError:
@@ -14,18 +19,23 @@ class MapError:
 
     def __init__(self, landmark_map: LandmarkMap) -> None:
         places = landmark_map.positions[:, 0] + 1j * landmark_map.positions[:, 1]
-        self._places, self._variances = places.tolist(), (landmark_map.sigma**2).tolist()
+        sigma, path_sigma = landmark_map.sigma, landmark_map.arrays.get("path_sigma", np.inf)
+        sigma = np.minimum(sigma, SURVEYED * sigma + 2 * path_sigma)
+        self._places, self._variances = places.tolist(), (sigma**2).tolist()
         self._centre, self._extent = complex(places.mean()), float(places.var())
 
-    def variance(self, landmarks: set[int], x: float, y: float) -> float:
-        """The variance on each axis at a position, m². It grows with the distance from a tight group."""
+    def variances(self, landmarks: set[int], x: float, y: float) -> tuple[float, float]:
+        """The variances of each axis and of the heading at a position. The first grows away from a tight group."""
         if not landmarks:
-            return MOUNTING**2
+            return MOUNTING**2, MOUNTING**2
         count, places = len(landmarks), [self._places[row] for row in landmarks]
-        centre, squared_sigma = sum(places) / count, sum(self._variances[row] for row in landmarks) / count
+        variances = [self._variances[row] for row in landmarks]
+        ceiling = 4 * median(variances)  # a landmark that is much vaguer than the rest has little say in the pose
+        centre, squared_sigma = sum(places) / count, sum(min(variance, ceiling) for variance in variances) / count
         baseline = sum(abs(place - centre) ** 2 for place in places) / count + COHERENCE**2 * self._extent
-        leverage = abs(complex(x, y) - centre) ** 2 / baseline if baseline else 0.0
-        return MOUNTING**2 + squared_sigma * (SHARED + (1 + leverage) / count)
+        turn = squared_sigma / count / baseline if baseline else 0.0
+        shift = squared_sigma * (SHARED + 1 / count) + turn * abs(complex(x, y) - centre) ** 2
+        return MOUNTING**2 + shift, MOUNTING**2 + min(turn, 1.0)
 
     def anywhere(self, x: float, y: float) -> float:
         """The mean squared distance from a position to the landmarks, m²."""

@@ -155,7 +155,7 @@ class Tracker:
             step = np.array(step_between(self._log.at(self._t), self._log.at(t))) * (1, bank.hand[0], bank.hand[0])
             pose[[X, Y, YAW]] = compose(pose[[X, Y, YAW]], step)
         spread, own = covariance[X, X] + covariance[Y, Y], bank.covariance[0, X, X] + bank.covariance[0, Y, Y]
-        doubt = self._map_error.variance(self._watch.voters, pose[X], pose[Y])
+        doubt, yaw_doubt = self._map_error.variances(self._watch.voters, pose[X], pose[Y])
         settled = spread < 4 * own + doubt and covariance[YAW, YAW] < KNOWN_YAW**2
         self._tracking = settled and self._watch.confirmed and (self._tracking or self._watch.agreed())
         if self._watch.lost:
@@ -166,6 +166,7 @@ class Tracker:
             covariance *= WIDEST_VARIANCE / (spread + doubt)
         if self._tracking:
             pose[YAW], self._searches = wrap(pose[YAW]), 0
+            covariance[YAW, YAW] += yaw_doubt
             return Fix(t, pose, covariance, TRACKING)
         covariance[YAW] = covariance[:, YAW] = 0.0
         pose[YAW], covariance[YAW, YAW] = np.nan, UNKNOWN_YAW_VARIANCE
