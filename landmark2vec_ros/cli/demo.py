@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from .. import api
-from ..errors import InputError, missing_dependency
+from ..errors import InputError
 from ..evaluation import evaluate_fixes
 from ..localization.fix import Fixes
 from ..report import picture
@@ -26,14 +26,10 @@ FIRST_DRIVE = SimulationSettings()  # config/demo.yaml drives through this site 
 SECOND_DRIVE = replace(FIRST_DRIVE, drive=1, scans=600)
 BAG, SURVEY, MAP, PICTURE = "drive", "survey.db", "map", "map.png"
 MARK = ".landmark2vec-demo"  # of a folder whose files a later demo may replace
-NEEDED = ("torch", "onnx", "rosbags", "matplotlib", "pandas")
 
 
 def run_demo(output: Path) -> None:
     """Simulate a drive, collect it, train, localize a second drive, and print the errors."""
-    for name in NEEDED:
-        if not find_spec(name):
-            raise missing_dependency(name)
     _clear(output)
     live = bool(find_spec("rclpy"))
     first, second = api.simulate(FIRST_DRIVE, output / BAG), api.simulate(SECOND_DRIVE)
