@@ -61,7 +61,7 @@ def _experiment(noise: float) -> Outcome:
     site = Site(receivers, model, reach=np.nan, bearings=False)
     landmark_map = LandmarkMap(receivers.ids, receivers.positions, np.zeros(4), np.arange(4), model)
     path, truth = (np.pad(rng.uniform(0, SIDE, (count, 2)), ((0, 0), (0, 2))) for count in (TRAINING_SCANS, TEST_SCANS))
-    placed, later = Placed(site.observe(path, rng), path[:, :3], np.zeros(len(path))), site.observe(truth, rng)
+    placed, later = Placed(site.observe(path, rng), path, np.zeros(len(path))), site.observe(truth, rng)
 
     def rms(found: Floats) -> float:
         return float(np.sqrt(((found[:, :2] - truth[:, :2]) ** 2).sum(axis=1).mean()))

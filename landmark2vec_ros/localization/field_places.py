@@ -27,20 +27,28 @@ BLOCK_BINS = 2.0  # side of a block of places that is held out together
 
 @dataclass(frozen=True)
 class Placed:
-    """S non-empty scans, numbered against a map, with where the sensor was."""
+    """S non-empty scans, numbered against a map, with where they were taken."""
 
     survey: Survey
-    position: Floats  # (S, 3)
-    sigma: Floats  # (S,) expected RMS error of that; 0 if known
+    path: Floats  # (S, 4) of the base, as `Estimate.path`
+    sigma: Floats  # (S,) expected RMS error of its position; 0 if known
 
     @classmethod
     def of(cls, survey: Survey, path: Floats, path_sigma: Floats, limit: int, rng: np.random.Generator) -> Placed:
         """A sample of the scans that a path (S, 4) places."""
         usable = np.flatnonzero(np.isfinite(path[:, 0] + path_sigma) & (survey.sizes > 0))
         chosen = usable[_sample(path_sigma[usable], limit, rng)]
-        pose, mount = path[chosen], survey.sensor[survey.starts[chosen]]
-        position = np.nan_to_num(pose[:, :3]) + np.nan_to_num(rotate(mount, pose[:, 3]))
-        return cls(survey.take(chosen), position, path_sigma[chosen])
+        return cls(survey, path, path_sigma).take(chosen)
+
+    @property
+    def base(self) -> Floats:
+        """(S, 3) the base's positions."""
+        return np.nan_to_num(self.path[:, :3])
+
+    @cached_property
+    def position(self) -> Floats:
+        """(S, 3) the sensor's positions; over the base where the heading is unknown."""
+        return self.base + np.nan_to_num(rotate(self.survey.sensor[self.survey.starts[:-1]], self.path[:, 3]))
 
     def sample(self, limit: int, rng: np.random.Generator) -> Placed:
         return self.take(_sample(self.sigma, limit, rng))
@@ -52,7 +60,7 @@ class Placed:
         return distance * landmark_map.model.foreshortening(survey.bearing)
 
     def take(self, scans: Ints) -> Placed:
-        return Placed(self.survey.take(scans), self.position[scans], self.sigma[scans])
+        return Placed(self.survey.take(scans), self.path[scans], self.sigma[scans])
 
 
 @dataclass(frozen=True)

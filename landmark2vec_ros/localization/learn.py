@@ -77,18 +77,18 @@ def _imagined(landmark_map: LandmarkMap, rng: np.random.Generator) -> Placed:
     starts, complete = np.arange(len(spots) + 1) * landmark.shape[1], np.zeros(len(spots), dtype=bool)
     value = model.signal.value(level).ravel()
     survey = Survey.build(model.signal.name, landmark_map.ids, starts, landmark.ravel(), value, complete=complete)
-    return Placed(survey, spots, np.full(len(spots), float(np.median(landmark_map.sigma))))
+    return Placed(survey, np.pad(spots, ((0, 0), (0, 1))), np.full(len(spots), float(np.median(landmark_map.sigma))))
 
 
 def _trilateration_error(landmark_map: LandmarkMap, placed: Placed) -> float:
     found = _locate(landmark_map, "trilateration", placed)
-    error = np.linalg.norm(found.position - placed.position[:, : landmark_map.dim], axis=1)
+    error = np.linalg.norm(found.position - placed.base[:, : landmark_map.dim], axis=1)
     return float(np.nanmean(error)) if np.isfinite(error).mean() > 0.9 else np.inf
 
 
 def _widenings(landmark_map: LandmarkMap, placed: Placed) -> dict[str, NDArray[Any]]:
     """How much too narrow the methods' ellipses are on the survey, as where readings err together."""
-    truth, weight = placed.position[:, : landmark_map.dim], np.ones(len(placed.sigma))
+    truth, weight = placed.base[:, : landmark_map.dim], np.ones(len(placed.sigma))
     return {
         f"widening_{name}": np.array(max(1.0, needed_widening(_locate(landmark_map, name, placed), truth, weight)))
         for name in ("auto", "trilateration")

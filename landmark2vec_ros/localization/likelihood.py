@@ -60,6 +60,7 @@ class Likelihood:
     def __call__(self, batch: Batch) -> Located:
         evidence, calibration = self.weigh(batch), self._calibration
         found, doubt = posterior(evidence, calibration)
+        found.position[:, 2:] -= batch.sensor[:, 0, 2:]
         found.position[calibration.contradicted(evidence.misfit, evidence.count)] = np.nan
         return batch.at_base(Located(found.position, calibration.widening * found.covariance).blurred(doubt))
 

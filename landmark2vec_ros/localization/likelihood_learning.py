@@ -94,7 +94,8 @@ def build_cells(surface: Surface, site: Condensed) -> Cells:
 
     near = 1 / (1 + (gap / site.resolution) ** 2) ** 2
     mass = (1 - ANYWHERE) * near / near.sum() + ANYWHERE / len(near)
-    log_prior = np.log(np.concatenate([np.full(len(places.count), 1 / len(places.count)), mass]))
+    visits = np.sqrt(places.count)
+    log_prior = np.log(np.concatenate([visits / visits.sum(), mass]))
     misplaced = places.heard @ landmark_map.sigma**2 / places.heard.sum(axis=1)
     doubt = np.minimum(places.sigma**2, SYSTEMATIC * places.sigma**2 + misplaced)[like] / dim
     return Cells(position[:, :dim], surveyed, log_prior.astype(np.float32), doubt.astype(np.float32), levels, heard)

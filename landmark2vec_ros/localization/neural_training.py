@@ -165,6 +165,6 @@ def _examples(landmark_map: LandmarkMap, placed: Placed, rng: np.random.Generato
         replace(estimated.survey, value=redrawn),
     )
     level = np.vstack([survey.matrix().astype(np.float32) for survey in surveys])
-    position = np.vstack([placed.position, estimated.position])[:, : landmark_map.dim]
+    position = np.vstack([placed.base, estimated.base])[:, : landmark_map.dim]
     trust = np.where(placed.sigma > 0, ESTIMATED, 1.0)
     return level, position, np.concatenate([trust, np.full(len(estimated.sigma), REDRAWN)])

@@ -8,6 +8,7 @@ import pytest
 from localization.exact_sites import exact_map, first_readings, inside, make_site, mean_error, visit
 
 from landmark2vec_ros.errors import InputError
+from landmark2vec_ros.geometry import rotate
 from landmark2vec_ros.localization.field import Field
 from landmark2vec_ros.localization.learn import learn_localizers
 from landmark2vec_ros.localization.neural_training import default_width
@@ -199,6 +200,23 @@ def test_the_field_learns_how_ranges_err_by_place_and_the_default_corrects_them(
     level, variance = Field(landmark_map).expected(np.arange(8), line)
     assert np.abs(np.diff(level, axis=0)).max() < 0.03
     assert variance[0] == pytest.approx(0.6**2, rel=0.1)
+
+
+@pytest.mark.parametrize(("signal", "dim"), [("range", 2), ("rss", 3)])
+def test_a_sensors_mounting_is_not_learned_as_error(signal, dim):
+    positions, mount = np.random.default_rng(0).uniform(0, 20, (20, 3)), np.array([0.5, 0.0, 4.0])
+    site = make_site(signal, positions, bearings=signal == "range")
+
+    def scans(count, seed):
+        _, path = visit(site, count, seed, high=16, dim=dim)
+        sensor = path + np.pad(rotate(np.tile(mount, (count, 1)), path[:, 3]), ((0, 0), (0, 1)))
+        survey = site.observe(sensor, np.random.default_rng(seed))
+        return replace(survey, sensor=np.broadcast_to(mount, (len(survey.value), 3))), path
+
+    survey, path = scans(300, 1)
+    fixes = locate(learn(exact_map(site, dim=dim), *scans(400, 0)), survey)
+    assert np.abs((fixes.pose - path)[:, :dim].mean(axis=0)).max() < 0.5
+    assert 0.88 < inside(fixes, path, dim) < 0.995
 
 
 def test_a_survey_from_one_spot_still_gives_a_working_map_and_the_same_one_twice():
