@@ -69,7 +69,8 @@ def build_map(
     else:
         raise InputError("there is nothing to map from; give a recording, or --anchors and --signal")
 
-    frame = claims(layout.survey, layout.anchors, settings, float(np.median(layout.estimate.sigma)))
+    unanchored = layout.estimate.sigma[np.isnan(layout.anchors[:, 0])]
+    frame = claims(layout.survey, layout.anchors, settings, float(np.median(unanchored)) if len(unanchored) else 0.0)
     if align_to is not None:
         estimate, frame = keep_frame(layout.estimate, layout.survey.ids, frame, align_to, settings.dim, quality)
         layout = replace(layout, estimate=estimate)
@@ -110,6 +111,8 @@ def _fit_survey(
     progress("screening", 0.0)
     screened = screen(survey, anchors, settings, quality)
     progress("screening", 1.0)
+    if screened.placeless and survey.signal == "range" and np.isnan(settings.gain):
+        settings = replace(settings, gain=0.0)  # from one spot, an offset of the ranges cannot be told from distance
 
     def place(scans: Survey, stated: Floats) -> Estimate:
         return METHODS[settings.method](scans, stated, settings, progress)

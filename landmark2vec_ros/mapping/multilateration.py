@@ -13,7 +13,7 @@ from ..survey import Survey
 
 SCAN_READINGS, LANDMARK_READINGS = 16, 400  # that place one point
 GAIN_SPREAD = 3.0  # dB by which a landmark's gain may differ from the typical one
-STEPS = 8
+STEPS = 20
 INDEPENDENT = 50  # readings of a landmark; more share the errors of these, which come from walls and antennas
 
 

@@ -29,6 +29,8 @@ MEDIAN_NOISE = 0.74  # the median absolute residual of the Student-t noise, in s
 
 def by_landmark2vec(survey: Survey, anchors: Floats, settings: TrainSettings, progress: Progress) -> Estimate:
     """The embedding, taken onto the known points by equation 4, or else scaled to what the readings suggest."""
+    if len(anchors) < 3:
+        raise DegenerateError("Landmark2Vec needs three landmarks or more to lay out; use --method auto")
     progress("Landmark2Vec", 0.0)
     embedding, dim = embed(survey, settings), settings.dim
     landmark, strength = strongest(survey, settings.n)

@@ -65,7 +65,7 @@ def draw_curves(axes: Axes, curves: Mapping[str, Floats]) -> None:
         axes.plot(1 + np.arange(len(losses)), losses, marker="o" if len(losses) < 30 else "", ms=3, label=name)
     axes.locator_params(axis="x", integer=True)
     axes.set(xlabel="epoch or step", ylabel="loss")
-    axes.legend(loc="upper right")
+    legend(axes)
 
 
 def draw_calibration(axes: Axes, sigma: Floats, errors: Floats) -> None:

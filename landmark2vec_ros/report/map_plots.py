@@ -18,6 +18,7 @@ from ..mapping.residuals import radius
 from .canvas import BLUE, INK, MUTED, ORANGE, RED, TEAL, label, legend
 
 PATH_POINTS = 4000
+LEAP = 20  # times the mean step: a gap in the recording, which no line is drawn across
 CROWDED = 150  # landmarks past which they are drawn small, unnamed and as pixels
 LABEL_CELL = (0.1, 0.03)  # of the site's longer side; one name to a cell
 
@@ -98,7 +99,9 @@ def _draw_path(axes: Axes, path: Floats, joined: Bools, colour: str, name: str) 
         return
     rows = np.arange(0, len(path), -(-len(path) // PATH_POINTS))
     if joined.any():
-        breaks = 1 + np.flatnonzero(np.diff(np.cumsum(~joined)[rows]))
+        steps = np.nan_to_num(np.linalg.norm(np.diff(path[rows, :2], axis=0), axis=1))
+        leaps = steps > LEAP * steps.mean()
+        breaks = 1 + np.flatnonzero(leaps | (np.diff(np.cumsum(~joined)[rows]) > 0))
         axes.plot(*np.insert(path[rows, :2], breaks, np.nan, axis=0).T, color=colour, lw=0.8, alpha=0.8, label=name)
     else:
         axes.plot(*path[rows, :2].T, ".", color=colour, ms=3, mew=0, alpha=0.6, label=name, rasterized=True)

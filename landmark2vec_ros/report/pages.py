@@ -69,7 +69,7 @@ def evaluation_report(landmark_map: LandmarkMap, truth: Points, evaluation: Eval
     transform, errors = evaluation.transforms[evaluation.fair], evaluation.errors[evaluation.fair]
     sigma = transform.scale * landmark_map.sigma[[landmark_map.index[name] for name in evaluation.ids]]
     headline = {
-        "Landmarks compared": f"{len(evaluation.ids)} of {len(truth.ids)}",
+        "Compared": f"{len(evaluation.ids)} of {len(truth.ids)}",
         "Alignment": evaluation.fair,
         "RMS error": f"{number(errors.rms)} m",
         "Median error": f"{number(errors.median)} m",

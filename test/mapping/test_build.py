@@ -130,6 +130,14 @@ def test_too_few_anchors_are_reported_as_unchecked_and_their_disagreement_enters
     assert three.sigma.min() > 3
 
 
+def test_a_standing_robot_maps_with_bearings_and_otherwise_only_among_anchors():
+    seen = simulate(replace(SITE, speed=0.0, bearings=True, scans=40)).survey
+    assert errors(build_map(seen, AUTO).map, "rigid").max() < 0.3
+    heard = build_map(simulate(replace(SITE, speed=0.0, scans=40)).survey, AUTO, anchors=anchors(10)).map
+    assert errors(heard).max() == 0
+    assert "unchecked" in heard.quality.warnings[0]
+
+
 def test_a_retrained_map_keeps_the_earlier_frame():
     old = build_map(BARE, AUTO, anchors=anchors(3)).map
     new = build_map(simulate(replace(SITE, drive=1)).survey, AUTO, align_to=old).map

@@ -7,7 +7,7 @@ import numpy as np
 from ...landmark_map import OWN_FRAME, Quality
 from ...survey import Survey
 from ..estimate import Estimate
-from ..framing import Frame
+from ..framing import Frame, moved
 from ..notes import some
 from ..residuals import Residuals, radius
 
@@ -42,7 +42,8 @@ def assess(survey: Survey, estimate: Estimate, quality: Quality) -> None:
     if typical > ROUGH * extent > 0:
         quality.warnings.append(f"The map is rough: a typical sigma is {typical / extent:.0%} of its radius.")
         quality.advice.append("Record more of the site, with odometry if the robot has any.")
-    if abs((ratio := estimate.figures.get("range_to_odometry_scale", 1.0)) - 1) > SCALE_AGREEMENT:
+    ratio = estimate.figures.get("range_to_odometry_scale", 1.0)
+    if abs(ratio - 1) > SCALE_AGREEMENT and moved(survey):
         quality.warnings.append(
             f"Ranges read {ratio:.3f} m for each metre of odometry. Known points, or the setting metric, "
             "say which of the two is right."

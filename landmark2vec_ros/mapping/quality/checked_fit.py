@@ -26,9 +26,12 @@ def checked_fit(
     fit: Fit, survey: Survey, anchors: Floats, placeless: bool, settings: TrainSettings, quality: Quality
 ) -> tuple[Estimate, Floats, Ints]:
     """The estimate, the anchors (L, 3) that it trusts, and the scan (L,) from which each landmark's readings count."""
+    if placeless and np.isfinite(anchors[:, 0]).all():
+        quality.warnings.append("The anchors are unchecked, since the readings do not change with place.")
+        return fit(survey, anchors), anchors, np.zeros(len(anchors), dtype=int)
     estimate, trusted = fit_with_anchors(fit, survey, anchors, settings, findings := Quality())
     data, free = Residuals.of(survey, estimate), np.isnan(trusted[:, 0])
-    if placeless and data.explained < CONVINCING and free.any() and not has_bearings(survey):
+    if placeless and data.explained < CONVINCING and not has_bearings(survey):
         raise DegenerateError(NO_GEOMETRY)
 
     since = moved_landmarks(data, estimate) * np.isfinite(survey.scan_t).all()
