@@ -28,6 +28,7 @@ MAX_READINGS = 1_500_000  # learned from
 MAX_SCANS = 50_000
 FEWEST_SCANS = 20  # placed; with fewer, the signal model stands in for the survey
 CHECKED_SCANS = 1000
+NUDGE = 10.0  # sigmas; a stated position that the fit moved further was wrong, or is in another frame
 CELLS_HANDICAP = 1.2  # trilateration must be this much better to replace cells, since it forgives no receiver's gain
 IMAGINED_SCANS, IMAGINED_READINGS = 4000, 40
 IMAGINED_REACH = 15.0  # m past the landmarks, at least, that a robot may stray
@@ -51,10 +52,12 @@ def learn_localizers(
         limit = min(MAX_SCANS, MAX_READINGS * len(survey) // len(survey.value))
         placed = Placed.of(survey, path, path_sigma, limit, rng)
     if placed is None or len(placed.sigma) < FEWEST_SCANS:
-        placed = _imagined(landmark_map, rng)
+        placed, surveyed = _imagined(landmark_map, rng), {}
+    else:
+        surveyed = {"path_sigma": np.array(np.median(placed.sigma))}  # for the tracker
 
     site = condense(landmark_map, placed, rng)
-    learned = replace(landmark_map, arrays=learn_field(landmark_map, site, rng))
+    learned = replace(landmark_map, arrays=surveyed | learn_field(landmark_map, site, rng))
     progress(STAGE, 0.2)
     cells = learn_likelihood(landmark_map, placed, site, rng) if landmark_map.model.signal.name == "rss" else None
     if cells and cells.error < CELLS_HANDICAP * _trilateration_error(landmark_map, placed.take(cells.held_out)):
@@ -87,8 +90,14 @@ def _trilateration_error(landmark_map: LandmarkMap, placed: Placed) -> float:
 
 
 def _widenings(landmark_map: LandmarkMap, placed: Placed) -> dict[str, NDArray[Any]]:
-    """How much too narrow the methods' ellipses are on the survey, as where readings err together."""
-    truth, weight = placed.base[:, : landmark_map.dim], np.ones(len(placed.sigma))
+    """How much too narrow the methods' ellipses are on the survey, as where readings err together.
+
+    A stated position is the judge wherever there is one, since the fit may have moved it toward the readings.
+    """
+    stated, weight = placed.survey.known[:, :3], np.ones(len(placed.sigma))
+    truth = np.where(np.abs(stated - placed.base) < NUDGE * placed.sigma[:, None], stated, placed.base)[
+        :, : landmark_map.dim
+    ]
     return {
         f"widening_{name}": np.array(max(1.0, needed_widening(_locate(landmark_map, name, placed), truth, weight)))
         for name in ("auto", "trilateration")
