@@ -40,7 +40,7 @@ setup(
     entry_points={
         "console_scripts": [
             f"landmark2vec = {PACKAGE}.cli.main:main",
-            *(f"{node}_node = {PACKAGE}.nodes.{node}:main" for node in NODES),
+            *(f"{node}_node = {PACKAGE}.nodes.__main__:{node}" for node in NODES),
         ]
     },
     zip_safe=False,

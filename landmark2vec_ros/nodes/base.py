@@ -1,22 +1,18 @@
-"""What the four nodes share: parameters from `Settings`, diagnostics, and a clean start and stop."""
+"""What the four nodes share: parameters from `Settings`, diagnostics, timers and services."""
 
 from __future__ import annotations
 
 import math
-import signal
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import Field, dataclass, field, fields
 from typing import Any
 
-import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
 from rclpy.clock import Clock, ClockType
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
-from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
 
 from ..errors import Landmark2VecError
@@ -24,7 +20,6 @@ from ..settings import Settings
 from ..sources.settings import ROS_OWN
 
 OK, WARN, ERROR, STALE = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR, DiagnosticStatus.STALE
-READY = "ready"  # the log line that launch files wait for
 EVERY_NODES_TOPICS = {"/diagnostics", "/parameter_events"}
 BURST = 16  # messages
 QUIET = 5  # first reports of which only errors are logged, as other nodes are still starting
@@ -133,33 +128,6 @@ class BaseNode(Node):
 def connections(node: Node, topic: str) -> str:
     """Who is on a topic, as far as a node has discovered."""
     return f"{node.count_publishers(topic)} publishing, {node.count_subscribers(topic)} subscribed"
-
-
-def spin(make_node: Callable[[], BaseNode]) -> int:
-    """Run a node until SIGINT or SIGTERM, and return the exit status.
-
-    A signal only sets a flag, so it never cuts a callback short and the node closes with ROS still up.
-    """
-    signalled: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda received, _: signalled.append(received))
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    try:
-        node, executor = make_node(), SingleThreadedExecutor()
-        executor.add_node(node)
-        node.get_logger().info(READY)
-        try:
-            while not signalled:
-                executor.spin_once()
-        finally:
-            node.close()
-        node.destroy_node()
-    except (Landmark2VecError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
-    finally:
-        rclpy.shutdown()
-    return 0
 
 
 def _descriptor(spec: Field[Any], value: Any) -> ParameterDescriptor:

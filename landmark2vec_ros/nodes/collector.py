@@ -17,7 +17,7 @@ from ..sources.topics import Wanted
 from ..storage.survey_db import SurveyWriter
 from ..survey import Scan
 from . import messages
-from .base import ERROR, OK, WARN, BaseNode, Health, spin
+from .base import ERROR, OK, WARN, BaseNode, Health
 from .subscriptions import Subscriptions
 
 TICK = 0.05  # s between looks for a window that has run out
@@ -77,11 +77,3 @@ class Collector(BaseNode):
         if resumed:
             self._emit([NewDrive("resumed, and the robot may have been carried meanwhile")])
         return "paused" if paused else "collecting"
-
-
-def main() -> int:
-    return spin(Collector)
-
-
-if __name__ == "__main__":
-    raise SystemExit(main())

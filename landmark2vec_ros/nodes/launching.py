@@ -23,7 +23,7 @@ from launch_ros.parameter_descriptions import ParameterValue
 from launch import LaunchDescription
 
 from ..storage.config_file import read_parameters
-from .base import READY
+from .__main__ import READY
 
 PACKAGE = "landmark2vec_ros"
 GRACE = 3.0  # s for the nodes to find the player's topics before a bag, and to empty their queues after it

@@ -27,7 +27,7 @@ from ..sources.topics import TF, TF_STATIC, TF_TYPE, Wanted
 from ..storage.map_folder import read_map
 from ..survey import Scan
 from . import messages
-from .base import ERROR, OK, STALE, WARN, BaseNode, Health, spin
+from .base import ERROR, OK, STALE, WARN, BaseNode, Health
 from .broadcast import Broadcaster
 from .markers import Painter
 from .pacing import Pacer
@@ -213,11 +213,3 @@ class Mapper(BaseNode):
         if self._robot_markers.get_subscription_count():
             heard = self._heard if fresh else ()
             self._robot_markers.publish(self._painter.robot(fix, heard, np.array(self._path)))
-
-
-def main() -> int:
-    return spin(Mapper)
-
-
-if __name__ == "__main__":
-    raise SystemExit(main())

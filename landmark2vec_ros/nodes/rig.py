@@ -84,7 +84,7 @@ class Rig(ExitStack):
             file = self._folder / f"{self._started}.yaml"
             file.write_text(yaml.safe_dump({f"/**/{name}": {"ros__parameters": plain}}))
             ros_arguments += ("--params-file", str(file))
-        return self.run([sys.executable, "-m", f"{__package__}.{name}", "--ros-args", *ros_arguments], is_node=True)
+        return self.run([sys.executable, "-m", str(__package__), name, "--ros-args", *ros_arguments], is_node=True)
 
     def run(self, command: Sequence[str], *, is_node: bool = False) -> Running:
         """Start any command on this network."""

@@ -9,7 +9,7 @@ from ..settings import SimulationSettings
 from ..simulation import simulate
 from ..sources.clock import as_stamp
 from . import messages
-from .base import OK, BaseNode, Health, spin
+from .base import OK, BaseNode, Health
 from .driver import Driver
 
 
@@ -42,11 +42,3 @@ class Simulator(BaseNode):
         self._driver.send_odometry(t, *survey.odometry[0].pose[index])
         self._driver.send_scan(replace(survey[index], stamp=t))
         self._driver.send_truth(t, self._simulation.path[index])
-
-
-def main() -> int:
-    return spin(Simulator)
-
-
-if __name__ == "__main__":
-    raise SystemExit(main())

@@ -14,7 +14,7 @@ from std_msgs.msg import String
 
 from ..errors import InputError
 from ..sources import iw
-from .base import ERROR, OK, WARN, BaseNode, Health, spin
+from .base import ERROR, OK, WARN, BaseNode, Health
 from .settings import WifiSettings
 
 SCAN_TIMEOUT = 30.0  # s
@@ -82,11 +82,3 @@ def _first_interface() -> str:
     if not names:
         raise InputError("this computer shows no wireless interface; name one with the setting interface")
     return names[0]
-
-
-def main() -> int:
-    return spin(Wifi)
-
-
-if __name__ == "__main__":
-    raise SystemExit(main())

@@ -1,5 +1,7 @@
 """A rig that also reads diagnostics and calls services."""
 
+import sys
+
 from std_srvs.srv import Trigger
 
 from landmark2vec_ros.nodes.rig import Rig
@@ -31,6 +33,12 @@ class Probe(Rig):
         self.wait(lambda: running.process.poll() is not None, "the command to end", 120)
         self.stop(running, None)
         return running
+
+    def start_without(self, module, name, parameters):
+        """Start a node in an interpreter that cannot import a module."""
+        code = f"import sys; sys.modules['{module}'] = None; from landmark2vec_ros.nodes.__main__ import run"
+        arguments = [part for key, value in parameters.items() for part in ("-p", f"{key}:={value}")]
+        return self.run([sys.executable, "-c", f"{code}; sys.exit(run('{name}'))", "--ros-args", *arguments])
 
     def until(self, done, repeat, what):
         """Do something 20 times a second, as a driver would, until `done()` is true."""

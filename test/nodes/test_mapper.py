@@ -1,5 +1,7 @@
 """The mapper, live: poses, markers, initial poses, services and diagnostics."""
 
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -164,3 +166,25 @@ def test_a_missing_map_ends_the_node_with_one_line(rig, tmp_path):
     assert rig.stop(mapper, None) == 1
     [line] = mapper.log.splitlines()
     assert "landmark2vec train" in line
+
+
+@pytest.mark.parametrize(
+    ("module", "remedy"),
+    [("onnxruntime", "-m pip install onnxruntime"), ("yaml", "-m pip install PyYAML"), ("rclpy", "source ROS 2")],
+)
+def test_a_missing_package_is_named_with_the_interpreter_and_the_remedy(rig, range_map, module, remedy):
+    mapper = rig.start_without(module, "mapper", {"landmark_map": range_map})
+    assert rig.stop(mapper, None) == 1
+    [line] = mapper.log.splitlines()
+    assert sys.executable in line
+    assert remedy in line
+
+
+def test_the_nodes_import_nothing_of_the_train_extra(range_map):
+    code = (
+        "import sys, landmark2vec_ros.nodes.collector, landmark2vec_ros.nodes.simulator, landmark2vec_ros.nodes.wifi;"
+        f"from landmark2vec_ros.nodes.mapper import Localizer, read_map; Localizer(read_map('{range_map}'));"
+        "print(*sys.modules)"
+    )
+    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"torch", "onnx", "rosbags", "matplotlib", "pandas", "tqdm"} & set(modules)
