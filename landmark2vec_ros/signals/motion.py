@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ..arrays import Floats
-from ..geometry import rotate
 
 LONGEST_STEP = 10.0  # s; a longer one is a pause in the recording, during which nothing drifts
 
@@ -27,16 +28,30 @@ class MotionModel:
     turn_noise: float = 0.05  # rad per √rad
     idle_noise: float = 0.002  # m and rad per √s
 
+    def corrected(self, forward: Any, left: Any, turn: Any, seconds: Any) -> tuple[Any, Any, Any]:
+        """The parts of measured steps, numbers or arrays, with the bias taken out."""
+        cos, sin, length = (
+            self.scale * math.cos(self.slip),
+            self.scale * math.sin(self.slip),
+            (forward**2 + left**2) ** 0.5,
+        )
+        turn = self.turn_scale * turn + self.drift * length + self.drift_rate * seconds
+        return cos * forward - sin * left, sin * forward + cos * left, turn
+
+    def variances(self, forward: Any, left: Any, turn: Any, seconds: Any) -> tuple[Any, Any, Any]:
+        """The variances of those parts. They add up along a step."""
+        length, idle = (forward**2 + left**2) ** 0.5, self.idle_noise**2 * seconds
+        yaw = self.yaw_noise**2 * length + self.turn_noise**2 * abs(turn)
+        return self.forward_noise**2 * length + idle, self.side_noise**2 * length + idle, yaw + idle
+
     def correct(self, step: Floats, seconds: Floats) -> Floats:
-        """Measured steps (..., 3) that took `seconds` (...), with the bias taken out."""
-        length, seconds = np.hypot(step[..., 0], step[..., 1]), np.minimum(seconds, LONGEST_STEP)
-        turn = self.turn_scale * step[..., 2] + self.drift * length + self.drift_rate * seconds
-        return np.concatenate([self.scale * rotate(step[..., :2], self.slip), turn[..., None]], axis=-1)
+        """`corrected` for steps (..., 3) that took `seconds` (...)."""
+        return np.stack(
+            self.corrected(step[..., 0], step[..., 1], step[..., 2], np.minimum(seconds, LONGEST_STEP)), axis=-1
+        )
 
     def variance(self, step: Floats, seconds: Floats) -> Floats:
-        """(..., 3) variances of the corrected steps. They add up over the parts of a step."""
-        length, idle = np.hypot(step[..., 0], step[..., 1]), self.idle_noise**2 * np.minimum(seconds, LONGEST_STEP)
-        turn = self.yaw_noise**2 * length + self.turn_noise**2 * np.abs(step[..., 2])
+        """`variances` for steps (..., 3) that took `seconds` (...)."""
         return np.stack(
-            [self.forward_noise**2 * length + idle, self.side_noise**2 * length + idle, turn + idle], axis=-1
+            self.variances(step[..., 0], step[..., 1], step[..., 2], np.minimum(seconds, LONGEST_STEP)), axis=-1
         )

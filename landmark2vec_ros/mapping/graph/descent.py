@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import compress
 
 import numpy as np
 
 from ...arrays import Floats
 from .linearization import Linearization
 from .noise import learn_noise
-from .problem import Problem
+from .placement import reseat
+from .problem import MOTION_NOISE, Problem
 from .state import State
 from .terms import Term, all_terms
 
-SETTLED = 2e-4  # fall of the loss per reading at which descent stops
-STEADY = 0.03  # relative change of the noise at which it has been learned
+SETTLED = 5e-4  # fall of the loss per reading at which descent stops
+STEADY = 0.1  # relative change of the noise at which it has been learned
+HOPELESS = 2.0  # loss per reading behind the best start, at which another is given up
 LENGTHS = (1.0, 0.4, 0.1, 0.02)  # of a step, tried in turn
 
 
@@ -42,6 +45,16 @@ def descend(problem: Problem, state: State, steps: int, history: list[float] | N
         if before - after < SETTLED * count and change < STEADY:
             break
     return state
+
+
+def likeliest(problem: Problem, candidates: Iterable[State]) -> State:
+    """The best of some starts. Each descends a little, and those still in the running descend further."""
+    problem = problem.holding(*MOTION_NOISE, "gain_spread", "slope_spread")
+    states = [descend(problem, state, 4) for state in candidates]
+    scores = misfits(problem, states)
+    running = scores < scores.min() + HOPELESS * len(problem.graph.readings.level)
+    states = [descend(problem, reseat(problem, state), 6) for state in compress(states, running)]
+    return states[int(np.argmin(misfits(problem, states)))]
 
 
 def misfits(problem: Problem, states: Sequence[State]) -> Floats:

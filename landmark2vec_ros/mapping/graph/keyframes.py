@@ -15,6 +15,7 @@ from ...survey import Survey
 from .timeline import Timeline
 
 BURST = 8  # timed scans without odometry are sampled in runs of this many, which smoothness can act on
+STRONGEST = 5
 CREEP = 0.02  # m/s: the motion that passing time counts as, when keyframes are spaced
 
 T = TypeVar("T", bound="Spots")
@@ -117,6 +118,14 @@ class Graph:
 
         clock, chain, driven, reckoned = (c[first:end] for c in (self.clock, self.chain, self.driven, self.reckoned))
         return Graph(clock, chain, driven, reckoned, inside(self.readings), inside(self.known))
+
+    @cached_property
+    def strongest(self) -> Readings:
+        """The few readings of each landmark with the highest levels."""
+        seen = self.readings
+        order = np.lexsort((-seen.level, seen.landmark))
+        landmark = seen.landmark[order]
+        return seen.take(order[np.arange(len(order)) - np.searchsorted(landmark, landmark) < STRONGEST])
 
     @cached_property
     def linked(self) -> Bools:

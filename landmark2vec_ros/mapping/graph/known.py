@@ -9,14 +9,40 @@ import numpy as np
 
 from ...arrays import Bools, Floats
 from ...geometry import Alignment, Transform, align, spanned_dimensions, wrap
+from .descent import likeliest, misfits
 from .placement import complete, steer
 from .problem import Problem
 from .state import YAW, State
+from .uncertainty import sigmas
 
 TRIALS = 40  # of a robust alignment
 MISTYPED = 6.0  # an anchor is outvoted if it is off by this many times both its own sigma and the median anchor's miss
 LEAST_MISS = 0.5  # m; and by this much
 MOST_STRETCH = 1.3  # between known points and a map in metres, past which the points are not believed
+
+
+def tied_down(problem: Problem, state: State, anchors: Floats) -> tuple[Problem, State, Floats]:
+    """The fit in the frame of the known points and bent to them, and the anchors that were not outvoted.
+
+    An anchor is outvoted if the map made without it disagrees, and holding it spoils the fit of its readings.
+    """
+    state = into_frame(problem, state, anchors)
+
+    def holding(anchors: Floats) -> tuple[Problem, State, Floats]:
+        held = pinned(problem, state, anchors)
+        return held, likeliest(held, framed_starts(held, state, anchors)), anchors
+
+    every = holding(anchors)
+    doubted = np.isfinite(anchors[:, 0]) & ~believed(state, anchors, sigmas(problem, state, framed=False)[0])
+    if not doubted.any():
+        return every
+    rest = holding(np.where(doubted[:, None], np.nan, anchors))
+    cost = -np.diff(misfits(every[0], [every[1], rest[1]]))[0]
+    return (
+        rest
+        if cost > np.bincount(problem.graph.readings.landmark, problem.weight, len(doubted))[doubted].sum()
+        else every
+    )
 
 
 def robust_alignment(source: Floats, target: Floats, kind: Alignment, *, mirror: bool) -> Transform:

@@ -19,6 +19,13 @@ from .terms import Term, readings
 PROBES = 4
 PRIOR_WEIGHT = 0.5  # residuals' worth of pull toward a typical scale, for each factor e away from it
 FLOOR = 0.01  # of a typical scale; readings without noise would otherwise make the equations singular
+CEILINGS = {  # times a typical scale; a path or a gain any looser would bend to absorb the readings' own errors
+    **dict.fromkeys(("forward_noise", "side_noise", "yaw_noise", "turn_noise"), 4.0),
+    "gain_spread": 10.0,
+}
+GROSS = 8.0  # scales past which a residual is a blunder, and says nothing of the noise
+WALLS = 0.4  # m of persistent error in a typical range, which only obstacles explain
+CLEAR = 0.3  # the share of ranges, the shortest, that are then trusted
 MOST_SKEW = 10.0
 PAIRED = 1500  # readings whose neighbours show the correlation
 NEIGHBOURS = (2, 3, 5, 9, 17, 33, 65, 129)
@@ -34,7 +41,8 @@ def learn_noise(problem: Problem, state: State, terms: Sequence[Term], linear: L
         return {}
     sums: dict[str, Floats] = defaultdict(lambda: np.zeros(3))
     for term, expected in zip(terms, linear.expected_squares(PROBES, np.random.default_rng(0)), strict=True):
-        squares = np.stack([(term.residual * term.precision()) ** 2, expected, np.ones(len(expected))]) * term.weight
+        credible = term.weight * (np.abs(term.residual) < GROSS * term.spread(term.residual))
+        squares = np.stack([(term.residual * term.precision()) ** 2, expected, np.ones(len(expected))]) * credible
         for name, share in term.shares().items():
             sums[name] += (squares * share).sum(axis=1)
     scales = {}
@@ -44,7 +52,8 @@ def learn_noise(problem: Problem, state: State, terms: Sequence[Term], linear: L
         ratio = (found + max(pull, 0) + PRIOR_WEIGHT) / (wanted + max(-pull, 0) + PRIOR_WEIGHT)
         power = 1 - 0.5 * min(wanted / max(count, 1e-9), 1)  # residuals answer slowly where the fit absorbs most
         scales[name] = max(state.noise[name] * float(np.clip(ratio**power, 0.3, 3)), FLOOR * typical)
-    if "skew" in problem.typical:
+        scales[name] = min(scales[name], CEILINGS.get(name, np.inf) * typical)
+    if {"skew", "noise"} <= problem.typical.keys():
         scales["skew"] = _skew(terms[0])
         for name in ("noise", "noise_growth"):
             scales[name] *= ((1 + state.noise["skew"]) / (1 + scales["skew"])) ** 0.5
@@ -54,6 +63,7 @@ def learn_noise(problem: Problem, state: State, terms: Sequence[Term], linear: L
 def _skew(term: Term) -> float:
     """The likeliest ratio of the two widths of a two-piece distribution: the cube root of that of their squares."""
     squares = robust_weight(term.residual / term.spread(term.residual)) * (term.residual / term.scale) ** 2
+    squares *= np.abs(term.residual) < GROSS * term.spread(term.residual)
     above, below = squares[term.residual > 0].sum(), squares[term.residual <= 0].sum()
     return float(np.clip(((above + 10) / (below + 10)) ** (1 / 3), 1, MOST_SKEW))
 
@@ -61,7 +71,7 @@ def _skew(term: Term) -> float:
 def learn_correlation(problem: Problem, state: State) -> State:
     """Fit `share * exp(-distance / length)` to the products of a landmark's residuals at nearby places."""
     seen, term = problem.graph.readings, next(readings(problem, state))
-    score = term.residual * term.precision()
+    score = term.residual * term.precision() * (np.abs(term.residual) < GROSS * term.spread(term.residual))
     score = (score - score.mean()) / max(score.std(), 1e-12)
     place = seen.poses(state.poses)[0][:, :3]
     extent = float(np.ptp(place, axis=0).max()) + 1e-3
@@ -83,15 +93,26 @@ def discounted(problem: Problem, state: State) -> Problem:
     """The problem in which readings that share their error, taken on one pass of one place, count as fewer."""
     graph, seen = problem.graph, problem.graph.readings
     share, side = state.noise["correlated_share"], 2 * state.noise["correlation_length"]
+    trust = (
+        1 / (1 + (seen.value / np.quantile(seen.value, CLEAR)) ** 4) if problem.obstructed else np.ones(len(seen.value))
+    )
     if not share:
-        return problem.on(graph)
+        return replace(problem, weight=trust, patch=None)
     strides = np.where(graph.linked, np.linalg.norm(np.diff(state.poses[:, :3], axis=0), axis=1), side)
     travelled = np.append(0.0, np.cumsum(strides))
     along = (1 - seen.share) * travelled[seen.before] + seen.share * travelled[seen.after]
     line = np.sort(key := along + seen.landmark * (travelled[-1] + 2 * side))
     crowd = np.searchsorted(line, key + side / 2) - np.searchsorted(line, key - side / 2)
     patch = _group(seen.landmark, *np.floor(seen.poses(state.poses)[0][:, :3].T / side + 0.5))
-    return replace(problem, weight=1 / (1 + share * (crowd - 1)), patch=patch)
+    weight = 1 / (1 + share * (np.maximum(crowd, np.median(crowd)) - 1))  # a lone reading may be a misread id
+    return replace(problem, weight=trust * weight, patch=patch)
+
+
+def is_obstructed(problem: Problem, state: State) -> bool:
+    """Whether ranges err as they do through walls. The long ones then follow corridors, and would straighten the map."""
+    model = state.model
+    spread = model.spread(np.median(problem.graph.readings.value)) * (1 + model.skew) / 2
+    return bool(model.signal.metric and spread * np.sqrt(model.correlated_share) > WALLS)
 
 
 def _group(*columns: Floats | Ints) -> Ints:

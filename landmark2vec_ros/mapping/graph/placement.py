@@ -16,6 +16,7 @@ from .state import YAW, State
 LANDMARK_READINGS = 48  # that a landmark is placed from
 POSE_READINGS = 8  # and a keyframe
 PACE = 1.0  # m/s assumed of a robot without odometry, until its path is known
+LOYALTY = 2.0  # fall of the loss that it takes to move a point: the whole fit knows more than a sample of it
 ROUNDS = 6  # of placing landmarks and keyframes in turn
 
 
@@ -38,6 +39,8 @@ def _filled(points: Floats) -> Floats:
 def reseat(problem: Problem, state: State) -> State:
     """Move each landmark, and each scan that stands alone, out of any local minimum that it is caught in."""
     graph, seen = problem.graph, problem.graph.readings
+    if state.signal.name == "rss":  # its likelihood is too smooth to hold any
+        return state
     sighted = np.isfinite(seen.bearing)
     blind = np.bincount(seen.landmark, sighted, len(state.marks)) == 0
     state = place_landmarks(problem, state, blind & problem.free_marks[:, 0])
@@ -57,8 +60,19 @@ def place_landmarks(problem: Problem, state: State, wanted: Bools) -> State:
     found = best_and_rival(spheres, marks[landmarks, : problem.dim])[0]
     sighted = np.isfinite(votes[..., 0]).any(axis=1)
     found[sighted, :2] = np.nanmedian(votes[sighted], axis=1)
+    if state.signal.name == "rss":
+        found = np.where(np.isnan(near := _near_strongest(problem, state)[landmarks]), found, near)
     marks[landmarks, : problem.dim] = found
     return replace(state, marks=marks)
+
+
+def _near_strongest(problem: Problem, state: State) -> Floats:
+    """(L, dim) the mean of the places where each landmark was heard best."""
+    best = problem.graph.strongest
+    total = np.zeros((len(state.marks), problem.dim))
+    np.add.at(total, best.landmark, state.poses[best.nearest, : problem.dim])
+    count = np.bincount(best.landmark, minlength=len(total))
+    return total / np.where(count, count, np.nan)[:, None]
 
 
 def landmark_spheres(problem: Problem, state: State, wanted: Bools) -> tuple[Ints, Spheres, Floats]:
@@ -147,31 +161,36 @@ def sightings(state: State, seen: Readings) -> Floats:
 
 
 def best_and_rival(spheres: Spheres, current: Floats) -> tuple[Floats, Floats, Floats]:
-    """The best points (B, D), the best on the other side of the centres (B, D), and how much worse those fit (B,)."""
-    share = spheres.share / spheres.share.sum(axis=1, keepdims=True)
-    centroid = (spheres.centre @ share[:, :, None])[..., 0]
-    centred = spheres.centre - centroid[..., None]
-    normal = np.linalg.eigh((centred * share[:, None]) @ centred.transpose(0, 2, 1))[1][..., 0]
-    normal *= np.where(normal[:, -1:] < 0, -1, 1)
-    radius = (spheres.radii()[0] * share).sum(axis=1, keepdims=True) + 1e-3
+    """The best points (B, D), the way to the best across the centres (B, D), and how much worse those fit (B,)."""
+    centroid, normal, _ = flattest(spheres)
+    radius = np.average(spheres.radii()[0], axis=1, weights=spheres.share)[:, None] + 1e-3
 
-    def settle(start: Floats) -> tuple[Floats, Floats]:
-        position = descend(spheres, start, radius**2)[0].position
-        return position, spheres.loss(spheres.residuals(position)[0])
+    def loss(position: Floats) -> Floats:
+        return spheres.loss(spheres.residuals(position)[0])
 
-    def better(one: tuple[Floats, Floats], other: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
-        wins = other[1] < one[1] - 0.1
-        return np.where(wins[:, None], other[0], one[0]), np.where(wins, other[1], one[1])
+    def settle(start: Floats) -> Floats:
+        return descend(spheres, start, radius**2)[0].position
+
+    def better(one: Floats, other: Floats, margin: float) -> Floats:
+        return np.where((loss(other) < loss(one) - margin)[:, None], other, one)
 
     fresh = trilaterate(spheres).position
     fresh = settle(np.where(np.isnan(fresh), centroid, fresh) + 0.05 * radius * normal)
-    best = better(settle(np.where(np.isnan(current), fresh[0], current)), fresh)
-    mirror = settle(best[0] - 2 * normal * ((best[0] - centroid) * normal).sum(axis=1, keepdims=True))
-    winner = better(best, mirror)
-    rival = best[0] + mirror[0] - winner[0]
-    kept = spheres.loss(spheres.residuals(np.nan_to_num(current))[0]) < winner[1] + 2
-    stays = kept & np.isfinite(current[:, 0])  # the whole fit knows more than this sample
-    return np.where(stays[:, None], current, winner[0]), rival, np.abs(best[1] - mirror[1])
+    unplaced = np.isnan(current)
+    best = better(np.where(unplaced, fresh, current), fresh, 0.0)
+    mirror = settle(best - 2 * normal * ((best - centroid) * normal).sum(axis=1, keepdims=True))
+    winner = better(best, mirror, 0.1)
+    winner = better(np.where(unplaced, winner, current), winner, LOYALTY)
+    return winner, mirror - best, np.abs(loss(mirror) - loss(best))
+
+
+def flattest(spheres: Spheres) -> tuple[Floats, Floats, Floats]:
+    """The centres' centroid (B, D), the upward axis that they spread least along (B, D), and that spread (B,)."""
+    share = spheres.share / spheres.share.sum(axis=1, keepdims=True)
+    centroid = (spheres.centre @ share[:, :, None])[..., 0]
+    centred = spheres.centre - centroid[..., None]
+    variance, axes = np.linalg.eigh((centred * share[:, None]) @ centred.transpose(0, 2, 1))
+    return centroid, axes[..., 0] * np.where(axes[:, -1:, 0] < 0, -1, 1), np.sqrt(np.abs(variance[:, 0]))
 
 
 def _spheres(

@@ -34,6 +34,7 @@ class Problem:
     free_marks: Bools  # (L, 5)
     scale_priors: Mapping[str, tuple[float, float]]  # of the terms that are free only once known points give the scale
     posed: bool = False  # whether the known poses act, which they can once the map is in their frame
+    obstructed: bool = False  # whether long ranges are distrusted, as having come through walls
     weight: Floats | None = None  # (N,) the share of an independent reading that each one counts as
     patch: Ints | None = None  # (N,) readings of one landmark from one place share a number, and part of their error
 
@@ -69,6 +70,8 @@ def pose_problem(graph: Graph, signal: Signal, count: int, settings: TrainSettin
             else signal.level(np.array(settings.gain))
         )
         gain_prior = gain_spread = 0.0
+    if signal.metric and not driven:  # a landmark's own offset would trade against its position
+        gain_spread = 0.0
     if signal.name == "rss" and not np.isnan(settings.exponent):
         slope, slope_prior, slope_spread = settings.exponent, 0.0, 0.0
 
@@ -108,4 +111,6 @@ def pose_problem(graph: Graph, signal: Signal, count: int, settings: TrainSettin
     marks[:, 2] = height
     poses[:, : settings.dim] = marks[:, : settings.dim] = np.nan
     problem = Problem(graph, settings.dim, priors, typical, free_marks, scale_priors)
+    if signal.name == "rss":  # too vague to show how odometry errs
+        problem = problem.holding(*MOTION_NOISE)
     return problem, State(signal, poses, marks, site, scales | typical)

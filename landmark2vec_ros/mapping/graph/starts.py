@@ -24,6 +24,7 @@ STAGE_DRIFT = 0.25  # rad of heading error, by the default motion model, that on
 MOST_STAGES = 10
 STAGE_STEPS = 4
 PAIR_LAGS = (1, 2, 3, 4, 6, 9)  # readings this far apart in time order are compared
+RARE = 0.25  # a pair heard together less than this share as often as their usual pairs may be of misread ids
 PIVOTS = 100  # landmarks that the others are laid out from
 
 
@@ -44,7 +45,7 @@ def with_plausible_gain(problem: Problem, blank: State) -> State:
     """The gain, and with it the scale of all distances, that fits the first stretch of odometry best."""
     graph = problem.graph
     longest = np.flatnonzero(graph.chain == np.bincount(graph.chain[graph.driven]).argmax())
-    part = problem.on(graph.between(longest[0], longest[0] + _stages(problem, longest)[0]))
+    part = problem.on(graph.between(longest[0], longest[0] + _stages(problem, blank, longest)[0]))
     if not len(part.graph.readings.level):
         return blank
     state = replace(blank, poses=np.insert(part.graph.reckoned, 2, 0.0, axis=1))
@@ -100,9 +101,12 @@ def _neighbour_distances(problem: Problem, state: State) -> sparse.csr_matrix:
     order = np.lexsort((gap, pair))
     pairs, first, size = np.unique(pair[order], return_index=True, return_counts=True)
     chosen = order[first + np.minimum(size // 8 + 1, size - 1)]
-    trusted = size >= min(3, np.median(size)) if len(size) else size > 0
-    length = gap[chosen] * np.where(trusted, 1, 3) + 1e-3  # a pair seen once may be a misread id
-    return sparse.csr_matrix((length, np.divmod(pairs, count)), shape=(count, count))
+    ends, most = np.divmod(pairs, count), np.zeros(count)
+    for end in ends:
+        np.maximum.at(most, end, size)
+    rare = size < RARE * np.minimum(most[ends[0]], most[ends[1]])
+    length = gap[chosen] * np.where(rare, 4, 1) + 1e-3
+    return sparse.csr_matrix((length, ends), shape=(count, count))
 
 
 def along_odometry(problem: Problem, blank: State) -> State:
@@ -125,8 +129,11 @@ def _grow(problem: Problem, blank: State, nodes: Ints) -> State:
     """One drive, fitted a stretch at a time, so that each stretch is reckoned from a corrected pose."""
     drive = problem.graph.between(nodes[0], nodes[-1] + 1)
     state = replace(blank, poses=np.zeros((1, 4)))
-    for end in _stages(problem, nodes):
-        part, known = problem.on(drive.between(0, end)).holding(*MOTION_NOISE), len(state.poses)
+    for end in _stages(problem, blank, nodes):
+        part, known = (
+            problem.on(drive.between(0, end)).holding(*MOTION_NOISE, "gain_spread", "slope_spread"),
+            len(state.poses),
+        )
         steps = state.motion.correct(*(column[known - 1 :] for column in part.graph.steps[1:]))
         yaw = state.poses[-1, YAW] + np.append(0.0, np.cumsum(steps[:, 2]))
         places = state.poses[-1, :3] + np.cumsum(rotate(steps * [1, 1, 0], yaw[:-1]), axis=0)
@@ -139,8 +146,10 @@ def _grow(problem: Problem, blank: State, nodes: Ints) -> State:
     return state
 
 
-def _stages(problem: Problem, nodes: Ints) -> list[int]:
+def _stages(problem: Problem, blank: State, nodes: Ints) -> list[int]:
     """Where a drive's stretches end, counted from its first keyframe."""
+    if blank.signal.name == "rss":  # a part of a drive says too little to correct odometry by
+        return [len(nodes)]
     _, steps, seconds = problem.graph.between(nodes[0], nodes[-1] + 1).steps
     variance = np.append(0.0, np.cumsum(MotionModel().variance(steps, seconds)[:, 2]))
     count = int(min(variance[-1] / STAGE_DRIFT**2, MOST_STAGES * len(nodes) / len(problem.graph))) + 1

@@ -20,6 +20,7 @@ Partials = Iterator[tuple[Any, Any]]  # a column of the unknowns, and the predic
 
 CLOSEST = 1e-3  # m; keeps directions defined
 SHORTEST = 0.01  # s; keeps keyframes that nearly coincide from being infinitely stiff
+NEARNESS = 0.5  # of the typical distance to a landmark
 KNOWN_POSE_NOISE = 0.02  # m and rad
 
 
@@ -52,7 +53,7 @@ class Term:
 
 def all_terms(problem: Problem, state: State) -> list[Term]:
     """Every term that has residuals. The first is that of the readings' levels."""
-    kinds = (readings, odometry, smoothness, known_poses, priors)
+    kinds = (readings, nearness, odometry, smoothness, known_poses, priors)
     return [term for kind in kinds for term in kind(problem, state) if len(term.residual)]
 
 
@@ -104,6 +105,21 @@ def readings(problem: Problem, state: State) -> Iterator[Term]:
     yield Term(
         residual, model.bearing_noise, bearing_partials, lambda: {"bearing_noise": 1.0}, weight=weight[rows], rows=rows
     )
+
+
+def nearness(problem: Problem, state: State) -> Iterator[Term]:
+    """A transmitter is near where it was heard best. Path loss alone, through walls, pushes it out of the building."""
+    if state.signal.name != "rss":
+        return iter(())
+    seen, best = problem.graph.readings, problem.graph.strongest
+    typical = np.median(np.linalg.norm(state.marks[seen.landmark, :2] - state.poses[seen.nearest, :2], axis=1))
+
+    def along(axis: int) -> Term:
+        partials = [(state.mark_column(best.landmark, axis), 1.0), (state.pose_column(best.nearest, axis), -1.0)]
+        residual = state.poses[best.nearest, axis] - state.marks[best.landmark, axis]
+        return Term(residual, NEARNESS * typical + CLOSEST, lambda: iter(partials), robust=False)
+
+    return map(along, range(problem.dim))
 
 
 def odometry(problem: Problem, state: State) -> Iterator[Term]:

@@ -8,13 +8,15 @@ import numpy as np
 
 from ...arrays import Floats
 from .linearization import Linearization
-from .placement import best_and_rival, landmark_spheres
+from .placement import best_and_rival, distances, flattest, landmark_spheres
 from .problem import Problem
 from .state import State
-from .terms import all_terms
+from .terms import all_terms, readings
 
 DRAWS = 16  # at a time
 BATCHES = 3
+STRAIGHT = 5.0  # path sigmas of width within which a path may be a straight line
+DECISIVE = 20.0  # margin of the loss that rules a mirror image out
 INEFFICIENCY = 1.25  # robust weights overstate what a reading says by this factor, for normal noise
 
 
@@ -30,7 +32,8 @@ def sigmas(problem: Problem, state: State, *, framed: bool) -> tuple[Floats, Flo
         points = np.concatenate([state.marks[:, :dim], state.poses[:, :dim]])
         errors = _aligned(errors, _gauge(problem, state, points), count)
     variance = (errors**2).sum(axis=1).mean(axis=1)
-    return np.sqrt(variance[:count] + _ambiguity(problem, state)), np.sqrt(variance[count:])
+    doubt = _ambiguity(problem, state, float(np.sqrt(np.median(variance[count:])))) + _emptiness(problem, state)
+    return np.sqrt(variance[:count] + doubt * problem.free_marks[:, 0]), np.sqrt(variance[count:])
 
 
 def _gauge(problem: Problem, state: State, points: Floats) -> Floats:
@@ -61,14 +64,28 @@ def _aligned(errors: Floats, gauge: Floats, count: int) -> Floats:
     return errors
 
 
-def _ambiguity(problem: Problem, state: State) -> Floats:
-    """(L,) the variance that a landmark's mirror image adds, by the odds that it is the right one."""
+def _ambiguity(problem: Problem, state: State, path_sigma: float) -> Floats:
+    """(L,) the variance that a landmark's mirror image adds, by the odds that it is the right one.
+
+    The odds are even where the path is straight to within its own error, since its kinks are then fitted noise.
+    """
     seen, count = problem.graph.readings, len(state.marks)
     blind = np.bincount(seen.landmark, np.isfinite(seen.bearing), count) == 0
     landmarks, spheres, _ = landmark_spheres(problem, state, blind & problem.free_marks[:, 0])
     variance = np.zeros(count)
     if len(landmarks):
-        here = state.marks[landmarks, : problem.dim]
-        _, rival, margin = best_and_rival(spheres, here)
-        variance[landmarks] = ((rival - here) ** 2).sum(axis=1) * (1 - np.tanh(margin / 4)) / 2 * (margin > -1)
+        _, across, margin = best_and_rival(spheres, state.marks[landmarks, : problem.dim])
+        evidence = np.bincount(seen.landmark, problem.weight, count)[landmarks] / spheres.share.sum(axis=1)
+        margin *= evidence * (flattest(spheres)[2] > STRAIGHT * path_sigma)
+        variance[landmarks] = (across**2).sum(axis=1) * (1 - np.tanh(margin / 4)) / 2 * (margin < DECISIVE)
     return variance
+
+
+def _emptiness(problem: Problem, state: State) -> float:
+    """A variance that rises to the size of the site as the fit leaves all of the readings' variation unexplained."""
+    seen, term = problem.graph.readings, next(readings(problem, state))
+    if state.signal.name == "rss":  # fading is most of its variation at any site
+        return 0.0
+    mean = np.bincount(seen.landmark, seen.level) / np.maximum(np.bincount(seen.landmark), 1)
+    unexplained = np.median(np.abs(term.residual)) / (np.median(np.abs(seen.level - mean[seen.landmark])) + 1e-12)
+    return float((np.median(distances(state, seen)) * min(unexplained, 1) ** 4) ** 2)
