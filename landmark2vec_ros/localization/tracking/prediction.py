@@ -31,9 +31,8 @@ def predict(bank: Bank, leg: Leg, motion: MotionModel, memory: float, dim: int) 
     step, seconds, (faster, leftward, sharper) = leg
     seconds, length = min(seconds, LONGEST_STEP), math.hypot(step[0], step[1])
     moving = min(seconds, (length + abs(step[2])) / CREEP)
-    measured, duration = np.array(step), np.array(moving)
-    forward, left, turn = motion.correct(measured, duration).tolist()
-    forward_variance, side_variance, turn_variance = motion.variance(measured, duration).tolist()
+    forward, left, turn = motion.corrected(*step, moving)
+    forward_variance, side_variance, turn_variance = motion.variances(*step, moving)
 
     # The step, and its derivatives by the terms from YAW to LAG: first in the base frame, then in the map's.
     local = np.array(
