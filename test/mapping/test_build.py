@@ -138,6 +138,13 @@ def test_a_standing_robot_maps_with_bearings_and_otherwise_only_among_anchors():
     assert "unchecked" in heard.quality.warnings[0]
 
 
+def test_a_handful_of_rss_scans_gives_no_confident_map():
+    few = replace(RSS.survey.take(np.arange(0, 600, 24)), odometry={})
+    landmark_map = build_map(few, TrainSettings(method="landmark2vec")).map
+    assert "too few to show that the robot moved" in landmark_map.quality.warnings[0]
+    assert landmark_map.sigma.min() >= 0.99 * landmark_map.quality.figures["radius"]
+
+
 def test_a_retrained_map_keeps_the_earlier_frame():
     old = build_map(BARE, AUTO, anchors=anchors(3)).map
     new = build_map(simulate(replace(SITE, drive=1)).survey, AUTO, align_to=old).map

@@ -168,6 +168,14 @@ def test_a_robot_that_never_moved_is_refused(signal, odometry, scans):
         screened(survey if odometry else replace(survey, odometry={}))
 
 
+@pytest.mark.parametrize("site", [{}, {"reach": 10.0}, {"signal": "range"}])
+def test_a_robot_that_was_parked_for_most_of_the_survey_still_maps(site, rng):
+    drive = simulate(SimulationSettings(scans=150, speed=8.0, **site))
+    dock = np.append(drive.site.landmarks.positions[0, :2] + 1.5, [0, 0])
+    survey = drive.site.observe(np.vstack([np.tile(dock, (6000, 1)), drive.path]), rng)
+    assert screened(survey)[0].survey.ids == IDS
+
+
 @pytest.mark.parametrize("site", [{}, {"reach": 12.0}, {"signal": "range"}, {"signal": "range", "landmarks": 6}])
 def test_readings_shuffled_among_landmarks_are_refused(site, rng):
     survey = simulate(SimulationSettings(scans=800, speed=5.0, **site)).survey

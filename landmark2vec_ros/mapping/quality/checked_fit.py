@@ -12,13 +12,14 @@ from ...landmark_map import Quality
 from ...settings import TrainSettings
 from ...survey import Survey
 from ..estimate import Estimate
-from ..framing import has_bearings
+from ..framing import has_bearings, moved
 from ..residuals import Residuals, radius
 from ..screening.screen import NO_GEOMETRY
 from .anchor_check import Fit, fit_with_anchors
 from .changes import moved_landmarks
 
 UNEXPLAINED = 0.05  # a map that explains less of the readings than this has no geometry behind it
+FEWEST = 50  # scans of RSS alone; a map fits fewer even if they are all from one spot
 CONVINCING = 0.5  # and it must explain this much of readings that showed no geometry by themselves
 
 
@@ -42,8 +43,8 @@ def checked_fit(
             (estimate, trusted), findings = again, new_findings
         else:
             since[:] = 0
-    elif data.explained < UNEXPLAINED and free.any() and not has_bearings(survey):
-        findings.warnings.append("The map explains almost nothing of the readings, so it is not to be trusted.")
+    elif free.any() and (doubt := _doubt(survey, data)):
+        findings.warnings.append(f"The map is not to be trusted: {doubt}.")
         estimate = replace(estimate, sigma=np.maximum(estimate.sigma, free * radius(estimate.positions)))
     for row in np.flatnonzero(since):
         when = f"about {since[row] / len(survey):.0%} of the way through the survey"
@@ -52,3 +53,12 @@ def checked_fit(
     quality.suspect.update(findings.suspect)
     quality.warnings.extend(findings.warnings)
     return estimate, trusted, since
+
+
+def _doubt(survey: Survey, data: Residuals) -> str:
+    """Why a fit may have no geometry behind it, or nothing."""
+    if has_bearings(survey):
+        return ""
+    if survey.signal == "rss" and len(survey) < FEWEST and not moved(survey):
+        return f"{len(survey)} distinct scans are too few to show that the robot moved"
+    return "it explains almost nothing of the readings" if data.explained < UNEXPLAINED else ""

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...arrays import Bools, Floats
+from ...arrays import Bools, Floats, Ints
 from ...signals import SIGNALS
 from ...survey import Survey
 from ..ranking import direction, largest
 from .scans import VECTOR, tables
 
 SAMPLE = 1000  # vectors compared
+UNUSUAL = 200  # and in a second look
 FEWEST = 30  # vectors, or predicted readings of a landmark, that a verdict needs
 FOLDS = 4
 NEIGHBOURS = 8
@@ -23,7 +24,8 @@ MARGIN = 0.1  # of correlation, by which true readings beat shuffled ones
 FAINT = 0.15  # of a signal's typical noise: a smaller change with place is that of a robot that stands
 RIDING = 0.3  # of the other landmarks' correlation
 LEADERS = 4  # a standing robot hears fewer landmarks than this, and under a third of all, as the strongest
-STEADY = 4.0  # dB; and its strongest reading varies by less than this
+STEADY = 5.0  # dB; and its strongest reading varies by less than this
+VISIT = 20.0  # dB over a landmark's usual level that show a drive past it, however long the robot was parked
 ALWAYS = 0.7  # share of the scans that hear what rides along
 
 
@@ -36,12 +38,48 @@ class PlaceEvidence:
 
 
 def place_evidence(vectors: Survey, rng: np.random.Generator) -> PlaceEvidence:
-    """Judge vectors against a copy with the values shuffled within each. Too few vectors give no verdict."""
-    signal, count = SIGNALS[vectors.signal], len(vectors.ids)
+    """Judge a sample of the vectors and, as the robot may have been parked for most of them, the most unusual ones.
+
+    Too few vectors give no verdict.
+    """
     usable = np.flatnonzero(vectors.sizes >= VECTOR)
     if len(usable) < max(FEWEST, len(vectors) / 2):
-        return PlaceEvidence(False, np.zeros(count, dtype=bool))
-    sample = vectors.take(rng.permutation(usable)[:SAMPLE])
+        return PlaceEvidence(False, np.zeros(len(vectors.ids), dtype=bool))
+    evidence = _judge(vectors.take(rng.permutation(usable)[:SAMPLE]), rng)
+    if not evidence.placeless or len(usable) <= UNUSUAL:
+        return evidence
+    departure, times = _departures(vectors)
+    surprise = departure**2 / (2 * departure.var() + 1e-18) - np.log(times / len(vectors))
+    unusual = np.argsort(np.bincount(vectors.scan, surprise)[usable] / vectors.sizes[usable])[-UNUSUAL:]
+    return _judge(vectors.take(usable[unusual]), rng)
+
+
+def seems_to_stand(vectors: Survey) -> bool:
+    """Whether readings are all from one spot, in the cases that `place_evidence` cannot judge.
+
+    Those are a handful of scans, and RSS, whose fading and channel hopping can pass for a change of place.
+    """
+    if vectors.signal != "rss":
+        level = SIGNALS[vectors.signal].level(vectors.value)
+        return bool(len(vectors) < FEWEST and _departures(vectors)[0].std() < FAINT * level.std())
+    times = np.bincount(vectors.landmark)
+    usual = np.bincount(vectors.landmark, vectors.value) / np.maximum(times, 1)
+    leader, best = (column[vectors.sizes > 0, 0] for column in largest(vectors, vectors.value, 1))
+    share = np.unique(leader, return_counts=True)[1] / len(leader)
+    leaders = np.exp(-share @ np.log(share))
+    visited = np.unique(leader[(best > usual[leader] + VISIT) | (times[leader] < len(leader) / 2)])
+    return bool(leaders < min(LEADERS, len(vectors.ids) / 3) and best.std() < STEADY and len(visited) < LEADERS)
+
+
+def _departures(vectors: Survey) -> tuple[Floats, Ints]:
+    """(R,) each reading's level less its landmark's mean, and how many readings that landmark has."""
+    level, times = SIGNALS[vectors.signal].level(vectors.value), np.bincount(vectors.landmark)[vectors.landmark]
+    return level - np.bincount(vectors.landmark, level)[vectors.landmark] / times, times
+
+
+def _judge(sample: Survey, rng: np.random.Generator) -> PlaceEvidence:
+    """Compare how well vectors predict each other with a copy whose values are shuffled within each."""
+    signal, count = SIGNALS[sample.signal], len(sample.ids)
     nearness = direction(signal) * signal.level(sample.value)
     moments = _moments(sample, nearness)
     shuffled = _moments(sample, nearness[np.lexsort([rng.random(len(nearness)), sample.scan])])
@@ -55,21 +93,6 @@ def place_evidence(vectors: Survey, rng: np.random.Generator) -> PlaceEvidence:
     suspects = strong & (heard > ALWAYS * len(sample)) & (moments[0] >= FEWEST)
     riders = suspects & (_correlation(moments) < RIDING * overall) & (overall > 3 * MARGIN)
     return PlaceEvidence(bool(flat and pooled[0] >= FEWEST * VECTOR), riders)
-
-
-def seems_to_stand(vectors: Survey) -> bool:
-    """Whether readings are all from one spot, in the cases that `place_evidence` cannot judge.
-
-    Those are a handful of scans, and RSS, whose fading and channel hopping can pass for a change of place.
-    """
-    if vectors.signal != "rss":
-        level, times = SIGNALS[vectors.signal].level(vectors.value), np.bincount(vectors.landmark)
-        usual = (np.bincount(vectors.landmark, level) / times)[vectors.landmark]
-        return bool(len(vectors) < FEWEST and np.std(level - usual) < FAINT * np.std(usual))
-    leader, best = (column[vectors.sizes > 0, 0] for column in largest(vectors, vectors.value, 1))
-    share = np.unique(leader, return_counts=True)[1] / len(leader)
-    leaders = np.exp(-share @ np.log(share))
-    return bool(leaders < min(LEADERS, len(vectors.ids) / 3) and best.std() < STEADY)
 
 
 def _moments(sample: Survey, nearness: Floats) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from ...arrays import Bools
 from ...signals import SIGNALS
 from ...survey import Survey
-from ..ranking import direction, largest
+from ..ranking import direction, largest, strongest
 
 COMPANY = 4  # an id is compared with the one that is this far down its scan, ranked by how often they are heard
 RARE = 0.1  # and is in question if heard less than this share as often
@@ -15,6 +15,7 @@ ABSENT = 2.0  # scans at its place before and after its life, for each one durin
 SPORADIC = 0.1  # or the share of all the scans there that heard it
 ENOUGH = 10  # scans without it that either verdict needs
 MOST = 0.8  # of the ids that are heard about as often, which must be missed like that to pass for a crowd
+SWAMP = 3.0  # or times as many as all the ids that are heard more often
 CROWD = 0.1  # of all ids, that such a crowd must make up
 
 
@@ -27,8 +28,11 @@ def short_lived(vectors: Survey) -> tuple[Bools, Bools]:
     """
     count, scan, landmark = len(vectors.ids), vectors.scan, vectors.landmark
     heard = np.bincount(landmark, minlength=count).astype(float)
-    company = np.abs(largest(vectors, heard[landmark], COMPANY)[1]).min(axis=1)
-    rare = heard[landmark] < RARE * company[scan]
+    leader = strongest(vectors, 1)[0][:, 0]
+    led = np.bincount(leader)
+    dwell = np.minimum(1.0, np.median(led[led > 0]) / led[leader])  # so that a parked robot makes no id common
+    common = np.bincount(landmark, dwell[scan], count)[landmark]
+    rare = common < RARE * np.abs(largest(vectors, common, COMPANY)[1]).min(axis=1)[scan]
     if not rare.any():
         return np.zeros(count, dtype=bool), np.zeros(count, dtype=bool)
     nearness = direction(SIGNALS[vectors.signal]) * vectors.value
@@ -48,5 +52,8 @@ def short_lived(vectors: Survey) -> tuple[Bools, Bools]:
     brief = np.bincount(who, hits * (absent | sporadic), count) > heard / 2
 
     doubtful, octave = np.bincount(who, hits, count) > heard / 2, np.log2(np.maximum(heard, 1)).astype(int)
-    passing = doubtful & (np.bincount(octave, brief) > MOST * np.bincount(octave, heard > 0))[octave]
+    missed, ids = np.bincount(octave, brief), np.bincount(octave, heard > 0)
+    lasting = np.cumsum((ids - missed)[::-1])[::-1] - (ids - missed)  # ids in the octaves above
+    swamped = (missed > SWAMP * lasting) & (lasting > 0)
+    passing = (doubtful & (missed > MOST * ids)[octave]) | (swamped[octave] & (heard > 0))
     return brief, passing & (passing.sum() >= CROWD * np.count_nonzero(heard))
