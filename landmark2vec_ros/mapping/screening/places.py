@@ -64,7 +64,8 @@ def seems_to_stand(vectors: Survey) -> bool:
         return bool(len(vectors) < FEWEST and _departures(vectors)[0].std() < FAINT * level.std())
     times = np.bincount(vectors.landmark)
     usual = np.bincount(vectors.landmark, vectors.value) / np.maximum(times, 1)
-    leader, best = (column[vectors.sizes > 0, 0] for column in largest(vectors, vectors.value, 1))
+    leading, levels = largest(vectors, vectors.value, 1)
+    leader, best = leading[vectors.sizes > 0, 0], levels[vectors.sizes > 0, 0]
     share = np.unique(leader, return_counts=True)[1] / len(leader)
     leaders = np.exp(-share @ np.log(share))
     visited = np.unique(leader[(best > usual[leader] + VISIT) | (times[leader] < len(leader) / 2)])

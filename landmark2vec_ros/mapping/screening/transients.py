@@ -31,7 +31,7 @@ def short_lived(vectors: Survey) -> tuple[Bools, Bools]:
     leader = strongest(vectors, 1)[0][:, 0]
     led = np.bincount(leader)
     dwell = np.minimum(1.0, np.median(led[led > 0]) / led[leader])  # so that a parked robot makes no id common
-    common = np.bincount(landmark, dwell[scan], count)[landmark]
+    common = np.bincount(landmark, dwell[scan], count).astype(float)[landmark]
     rare = common < RARE * np.abs(largest(vectors, common, COMPANY)[1]).min(axis=1)[scan]
     if not rare.any():
         return np.zeros(count, dtype=bool), np.zeros(count, dtype=bool)
