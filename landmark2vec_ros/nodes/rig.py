@@ -27,6 +27,7 @@ from . import loopback, messages
 from .base import connections
 
 PATIENCE = 60.0  # s
+HOME = Path(__file__).parents[2]  # of the processes, so that `python -m` finds this very package
 
 
 class RigError(Landmark2VecError):
@@ -80,7 +81,9 @@ class Rig(ExitStack):
     def start(self, name: str, parameters: Mapping[str, Any], *ros_arguments: str) -> Running:
         """Start the collector, mapper, simulator or wifi node. `parameters` override any file in the arguments."""
         if parameters:
-            plain = {key: str(value) if isinstance(value, Path) else value for key, value in parameters.items()}
+            plain = {
+                key: str(value.absolute()) if isinstance(value, Path) else value for key, value in parameters.items()
+            }
             file = self._folder / f"{self._started}.yaml"
             file.write_text(yaml.safe_dump({f"/**/{name}": {"ros__parameters": plain}}))
             ros_arguments += ("--params-file", str(file))
@@ -91,7 +94,9 @@ class Rig(ExitStack):
         log_file = self._folder / f"{self._started}.log"
         self._started += 1
         with log_file.open("wb") as log:
-            process = subprocess.Popen(command, env=self.environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            process = subprocess.Popen(
+                command, cwd=HOME, env=self.environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
         self._running.append(Running(process, log_file, is_node))
         return self._running[-1]
 

@@ -32,6 +32,8 @@ class Subscriptions:
         for entry, pattern in self._patterns.items():
             if entry.type and "*" not in pattern:
                 self._subscribe(entry, pattern, full_type(entry.type))
+        if not TFMessage:
+            node.get_logger().warning(NO_TF)
         self._timer = node.every(SEARCH_PERIOD, self._search)
 
     def report(self, status: Status) -> Health:

@@ -193,7 +193,8 @@ def test_a_signal_under_load_ends_it_cleanly_with_the_open_window_saved(rig, tmp
 
 def test_without_tf2_msgs_it_runs_and_says_that_tf_is_off(rig):
     settings = {"sources": "[a]", **source("a", topic="rssi", landmark="a", value="data"), "window": 0.0}
-    rig.start_without("tf2_msgs", "collector", settings)
+    collector = rig.start_without("tf2_msgs", "collector", settings)
     publisher, clouds = rig.node.create_publisher(Float64, "rssi", 10), rig.listen(PointCloud2, cloud.TOPIC)
     rig.until(lambda: clouds, lambda: publisher.publish(Float64(data=-50.0)), "a measurement")
     assert rig.status("collector: odometry", "TF is off").level == WARN
+    assert "TF is off" in collector.log
