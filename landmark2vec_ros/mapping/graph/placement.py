@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from ...localization.trilateration import Spheres, descend, trilaterate
 from .keyframes import Graph, Readings
 from .problem import Problem
 from .state import YAW, State
+from .transmitters import near_strongest, search_transmitters
 
 LANDMARK_READINGS = 48  # that a landmark is placed from
 POSE_READINGS = 8  # and a keyframe
@@ -39,8 +41,8 @@ def _filled(points: Floats) -> Floats:
 def reseat(problem: Problem, state: State) -> State:
     """Move each landmark, and each scan that stands alone, out of any local minimum that it is caught in."""
     graph, seen = problem.graph, problem.graph.readings
-    if state.signal.name == "rss":  # its likelihood is too smooth to hold any
-        return state
+    if state.signal.name == "rss":
+        return search_transmitters(problem, state)
     sighted = np.isfinite(seen.bearing)
     blind = np.bincount(seen.landmark, sighted, len(state.marks)) == 0
     state = place_landmarks(problem, state, blind & problem.free_marks[:, 0])
@@ -61,18 +63,9 @@ def place_landmarks(problem: Problem, state: State, wanted: Bools) -> State:
     sighted = np.isfinite(votes[..., 0]).any(axis=1)
     found[sighted, :2] = np.nanmedian(votes[sighted], axis=1)
     if state.signal.name == "rss":
-        found = np.where(np.isnan(near := _near_strongest(problem, state)[landmarks]), found, near)
+        found = np.where(np.isnan(near := near_strongest(problem, state)[landmarks]), found, near)
     marks[landmarks, : problem.dim] = found
     return replace(state, marks=marks)
-
-
-def _near_strongest(problem: Problem, state: State) -> Floats:
-    """(L, dim) the mean of the places where each landmark was heard best."""
-    best = problem.graph.strongest
-    total = np.zeros((len(state.marks), problem.dim))
-    np.add.at(total, best.landmark, state.poses[best.nearest, : problem.dim])
-    count = np.bincount(best.landmark, minlength=len(total))
-    return total / np.where(count, count, np.nan)[:, None]
 
 
 def landmark_spheres(problem: Problem, state: State, wanted: Bools) -> tuple[Ints, Spheres, Floats]:
@@ -117,7 +110,25 @@ def place_path(problem: Problem, state: State, wanted: Bools, *, pooled: bool = 
     spheres = _spheres(problem, state, seen, centre, centre[:, 2], slack, used)
     poses = state.poses.copy()
     poses[nodes, : problem.dim] = best_and_rival(spheres, poses[nodes, : problem.dim])[0]
-    return steer(graph, replace(state, poses=poses), wanted) if pooled else replace(state, poses=poses)
+    state = replace(state, poses=poses)
+    return _resect(graph, steer(graph, state, wanted), wanted & ~graph.driven) if pooled else state
+
+
+def _resect(graph: Graph, state: State, wanted: Bools) -> State:
+    """Pose the wanted keyframes that sighted several landmarks by laying those sightings on them."""
+    seen = graph.readings
+    seen = seen.take(wanted[seen.nearest] & np.isfinite(seen.bearing + state.marks[seen.landmark, 0]))
+    node, sight = seen.nearest, (sightings(state, seen) + seen.arm[:, :2]) @ [1, 1j]
+    mark, count = state.marks[seen.landmark, :2] @ [1, 1j], np.bincount(node, minlength=len(graph))
+
+    def mean(values: Any) -> Any:
+        sums = np.bincount(node, values.real, len(graph)) + 1j * np.bincount(node, values.imag, len(graph))
+        return sums / np.maximum(count, 1)
+
+    yaw = np.angle(mean(mark * sight.conj()) - mean(mark) * mean(sight).conj())
+    place = mean(mark) - np.exp(1j * yaw) * mean(sight)
+    posed = np.column_stack([place.real, place.imag, state.poses[:, 2], yaw])
+    return replace(state, poses=np.where(count[:, None] > 1, posed, state.poses))
 
 
 def steer(graph: Graph, state: State, wanted: Bools) -> State:

@@ -12,7 +12,7 @@ from scipy.sparse.linalg import splu
 from ...arrays import Bools, Floats
 from .terms import Term
 
-DIRECT_WORK = 2e10  # multiplications that forming the Schur complement may take; past that, conjugate gradients
+DIRECT_WORK = 2e9  # multiplications that forming the Schur complement may take; past that, conjugate gradients
 DIRECT_SIZE = 4e7  # numbers that it may hold in memory
 CG_STEPS = 300
 CG_TOLERANCE = 1e-3

@@ -15,12 +15,12 @@ from ...signals.motion import LONGEST_STEP
 from .keyframes import Spots
 from .problem import MOTION_NOISE, Problem
 from .state import GAIN, SLOPE, YAW, State
+from .transmitters import nearness_scale
 
 Partials = Iterator[tuple[Any, Any]]  # a column of the unknowns, and the prediction's derivative by it, row by row
 
 CLOSEST = 1e-3  # m; keeps directions defined
 SHORTEST = 0.01  # s; keeps keyframes that nearly coincide from being infinitely stiff
-NEARNESS = 0.5  # of the typical distance to a landmark
 KNOWN_POSE_NOISE = 0.02  # m and rad
 
 
@@ -111,13 +111,12 @@ def nearness(problem: Problem, state: State) -> Iterator[Term]:
     """A transmitter is near where it was heard best. Path loss alone, through walls, pushes it out of the building."""
     if state.signal.name != "rss":
         return iter(())
-    seen, best = problem.graph.readings, problem.graph.strongest
-    typical = np.median(np.linalg.norm(state.marks[seen.landmark, :2] - state.poses[seen.nearest, :2], axis=1))
+    best, scale = problem.graph.strongest, nearness_scale(problem, state)
 
     def along(axis: int) -> Term:
         partials = [(state.mark_column(best.landmark, axis), 1.0), (state.pose_column(best.nearest, axis), -1.0)]
         residual = state.poses[best.nearest, axis] - state.marks[best.landmark, axis]
-        return Term(residual, NEARNESS * typical + CLOSEST, lambda: iter(partials), robust=False)
+        return Term(residual, scale, lambda: iter(partials), robust=False)
 
     return map(along, range(problem.dim))
 
