@@ -146,6 +146,14 @@ def test_a_window_full_of_repeated_readings_uses_every_landmark():
     assert set(fixes.status[10:]) == {TRACKING}
 
 
+def test_a_faster_sensor_at_the_same_place_is_no_more_evidence():
+    spreads = []
+    for rate in (4.0, 100.0):
+        simulation = drive("rss", round(5 * rate), rate=rate, speed=0.0)
+        spreads.append(localize(true_map(simulation), simulation.survey).covariance[-1, :2, :2].trace())
+    assert spreads[1] > 0.5 * spreads[0]
+
+
 def test_a_camera_whose_ranges_are_depths():
     simulation = drive(landmarks=30, bearings=True)
     survey = simulation.survey.keep_readings(np.abs(simulation.survey.bearing) < 0.7)

@@ -7,7 +7,6 @@ import math
 import numpy as np
 
 from ...arrays import Floats, Ints
-from ...bridge import Pose
 from ...errors import InputError
 from ...geometry import compose, wrap
 from ...landmark_map import LandmarkMap
@@ -17,6 +16,7 @@ from ..single import WIDEST_VARIANCE
 from .bank import CORE, POSE, YAW, Bank, X, Y
 from .correction import correct
 from .map_error import MapError
+from .novelty import Novelty
 from .odometry_log import CAPACITY, OdometryLog, step_between
 from .prediction import predict
 from .readings import MAX_READINGS, Readings, Sensing
@@ -26,7 +26,7 @@ from .watch import Watch
 CLOCK_SLACK = 1.0  # s that a stamp may be out of order, or outside the odometry
 LATEST = 10.0  # s that a scan may be older than one before it
 FARTHEST = 1e8  # m; no frame on Earth has larger coordinates
-KNOWN_YAW = 0.3  # rad, the standard deviation under which a heading is reported
+KNOWN_YAW = 0.3  # rad, the standard deviation under which a heading is first reported
 VAGUE_YAW = 0.8  # rad, the most that one Gaussian can stand for
 HANDICAP = 6.0  # natural logarithm of the odds against each new rival of the tracked pose
 
@@ -48,7 +48,7 @@ class Tracker:
         self._watch = Watch(len(self._map.ids))
         self._tracking = False
         self._searches = 0  # since the pose was last tracked
-        self._last_scan: tuple[bytes, Pose] | None = None  # its values, and where odometry was then
+        self._novelty = Novelty()
 
     def add_odometry(self, t: float, x: float, y: float, yaw: float) -> None:
         if not (math.isfinite(t) and abs(x) + abs(y) + abs(yaw) < FARTHEST):
@@ -89,9 +89,10 @@ class Tracker:
     def update(self, scan: Scan) -> Fix:
         """The fix at the stamp of a scan that odometry covers."""
         self._advance(scan.stamp)
-        near = self._bank.mean[0, :YAW] if self._bank is not None and self._watch.confirmed else None
-        if not self._is_cached(scan) and (readings := self._sensing.read(scan, self._log, self._t, near)):
-            self._correct(readings)
+        if self._novelty.admits(scan, self._log.at(scan.stamp), self._tracking and not self._watch.uneasy):
+            near = self._bank.mean[0, :YAW] if self._bank is not None and self._watch.confirmed else None
+            if readings := self._sensing.read(scan, self._log, self._t, near):
+                self._correct(readings)
         if self._bank is None:
             return Fix(scan.stamp, np.full(POSE, np.nan), np.full((POSE, POSE), np.nan), NO_FIX)
         return self._fix(self._bank, scan.stamp)
@@ -106,11 +107,6 @@ class Tracker:
             if self._bank.covariance[0, X, X] + self._bank.covariance[0, Y, Y] > WIDEST_VARIANCE:
                 self.reset()
         self._t = t
-
-    def _is_cached(self, scan: Scan) -> bool:
-        """Whether a scan repeats the last one's values although the robot has moved."""
-        last, self._last_scan = self._last_scan, (scan.value.tobytes(), self._log.at(scan.stamp))
-        return last is not None and len(scan.ids) > 2 and last[0] == self._last_scan[0] and last != self._last_scan
 
     def _correct(self, readings: Readings) -> None:
         bank = self._candidates(readings)
@@ -156,7 +152,8 @@ class Tracker:
             pose[[X, Y, YAW]] = compose(pose[[X, Y, YAW]], step)
         spread, own = covariance[X, X] + covariance[Y, Y], bank.covariance[0, X, X] + bank.covariance[0, Y, Y]
         doubt, yaw_doubt = self._map_error.variances(self._watch.voters, pose[X], pose[Y])
-        settled = spread < 4 * own + doubt and covariance[YAW, YAW] < KNOWN_YAW**2
+        slack = 2 if self._tracking else 1  # so that the status does not flicker at a limit
+        settled = spread < slack * (4 * own + doubt) and covariance[YAW, YAW] < slack * KNOWN_YAW**2
         self._tracking = settled and self._watch.confirmed and (self._tracking or self._watch.agreed())
         if self._watch.lost:
             doubt += self._map_error.anywhere(pose[X], pose[Y])
