@@ -150,7 +150,9 @@ def test_a_faster_sensor_at_the_same_place_is_no_more_evidence():
     spreads = []
     for rate in (4.0, 100.0):
         simulation = drive("rss", round(5 * rate), rate=rate, speed=0.0)
-        spreads.append(localize(true_map(simulation), simulation.survey).covariance[-1, :2, :2].trace())
+        localizer = Localizer(true_map(simulation))
+        localizer.set_pose(0.0, *simulation.path[0, PLANAR], np.diag([4.0, 4.0, 0.01]))
+        spreads.append(feed(localizer, simulation.survey)[-1].covariance[:2, :2].trace())
     assert spreads[1] > 0.5 * spreads[0]
 
 
