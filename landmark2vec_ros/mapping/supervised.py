@@ -10,18 +10,19 @@ from ..signals import SIGNALS
 from ..survey import Survey
 
 
-def weighted_centroids(survey: Survey, path: Floats) -> Floats:
+def weighted_centroids(survey: Survey, path: Floats, power: float = 1.0) -> Floats:
     """Equation 2: landmarks (L, k) from the positions (S, k) of scans. NaN stands for unknown on both sides."""
-    return _centroids(strengths(survey).T, path)
+    return _centroids(strengths(survey, power).T, path)
 
 
-def centroid_path(survey: Survey, positions: Floats) -> Floats:
+def centroid_path(survey: Survey, positions: Floats, power: float = 1.0) -> Floats:
     """Equation 3: the positions (S, k) of scans from landmarks (L, k). NaN stands for unknown on both sides."""
-    return _centroids(strengths(survey), positions)
+    return _centroids(strengths(survey, power), positions)
 
 
-def strengths(survey: Survey) -> sparse.csr_matrix:
-    strength = SIGNALS[survey.signal].strength(survey.value)
+def strengths(survey: Survey, power: float = 1.0) -> sparse.csr_matrix:
+    """(S, L) the weight of each reading. The paper's power is 1; a higher one favours the strongest readings."""
+    strength = SIGNALS[survey.signal].strength(survey.value) ** power
     return sparse.csr_matrix((strength, survey.landmark, survey.starts), shape=(len(survey), len(survey.ids)))
 
 
