@@ -24,7 +24,7 @@ RECORDINGS = {  # the peer's noise: of a range, then of a step's forward, left a
     "lost_in_the_woods": (0.03, (0.007, 0.007, 0.009)),
     "plaza2": (0.6, (0.05, 0.02, 0.01)),
 }
-START_READINGS = 300  # a landmark's first, which the peer places it from
+START_READINGS = 300  # the peer places a landmark from the first half of its readings, or at least this many
 
 
 def run() -> Iterator[Row]:

@@ -109,7 +109,7 @@ def discounted(problem: Problem, state: State) -> Problem:
 
 
 def is_obstructed(problem: Problem, state: State) -> bool:
-    """Whether ranges err as they do through walls. The long ones then follow corridors, and would straighten the map."""
+    """Whether ranges err as they do through walls. The long ones follow corridors, and would straighten the map."""
     model = state.model
     spread = model.spread(np.median(problem.graph.readings.value)) * (1 + model.skew) / 2
     return bool(model.signal.metric and spread * np.sqrt(model.correlated_share) > WALLS)

@@ -69,7 +69,7 @@ def place_landmarks(problem: Problem, state: State, wanted: Bools) -> State:
 
 
 def landmark_spheres(problem: Problem, state: State, wanted: Bools) -> tuple[Ints, Spheres, Floats]:
-    """The wanted landmarks (B,) that placed keyframes read, a sample of those readings, and where each points (B, N, 2)."""
+    """The wanted landmarks (B,) that were read from placed spots, some such readings, and their targets (B, N, 2)."""
     seen = problem.graph.readings
     placed = np.isfinite(state.poses[seen.before, 0] + state.poses[seen.after, 0])
     rows = np.flatnonzero(wanted[seen.landmark] & placed)

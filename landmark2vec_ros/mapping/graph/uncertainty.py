@@ -12,6 +12,7 @@ from .placement import best_and_rival, distances, flattest, landmark_spheres
 from .problem import Problem
 from .state import State
 from .terms import all_terms, readings
+from .transmitters import nearness_scale
 
 DRAWS = 16  # at a time
 BATCHES = 3
@@ -32,7 +33,8 @@ def sigmas(problem: Problem, state: State, *, framed: bool) -> tuple[Floats, Flo
         points = np.concatenate([state.marks[:, :dim], state.poses[:, :dim]])
         errors = _aligned(errors, _gauge(problem, state, points), count)
     variance = (errors**2).sum(axis=1).mean(axis=1)
-    doubt = _ambiguity(problem, state, float(np.sqrt(np.median(variance[count:])))) + _emptiness(problem, state)
+    doubt = _ambiguity(problem, state, float(np.sqrt(np.median(variance[count:]))))
+    doubt += _shadowing(problem, state) if state.signal.name == "rss" else _emptiness(problem, state)
     return np.sqrt(variance[:count] + doubt * problem.free_marks[:, 0]), np.sqrt(variance[count:])
 
 
@@ -81,11 +83,17 @@ def _ambiguity(problem: Problem, state: State, path_sigma: float) -> Floats:
     return variance
 
 
+def _shadowing(problem: Problem, state: State) -> float:
+    """A variance for shadows as large as the site, which move a transmitter and leave no residual.
+
+    The small ones that do leave a residual are the evidence that there are any.
+    """
+    return state.model.correlated_share * nearness_scale(problem, state) ** 2
+
+
 def _emptiness(problem: Problem, state: State) -> float:
     """A variance that rises to the size of the site as the fit leaves all of the readings' variation unexplained."""
     seen, term = problem.graph.readings, next(readings(problem, state))
-    if state.signal.name == "rss":  # fading is most of its variation at any site
-        return 0.0
     mean = np.bincount(seen.landmark, seen.level) / np.maximum(np.bincount(seen.landmark), 1)
     unexplained = np.median(np.abs(term.residual)) / (np.median(np.abs(seen.level - mean[seen.landmark])) + 1e-12)
     return float((np.median(distances(state, seen)) * min(unexplained, 1) ** 4) ** 2)
