@@ -41,7 +41,7 @@ def descend(problem: Problem, state: State, steps: int, history: list[float] | N
         change = max((abs(np.log(scale / state.noise[name])) for name, scale in scales.items()), default=0.0)
         state = state.with_noise(**scales)
         if history is not None:
-            history.append(_surprise(terms) / count)
+            history.append(_surprise(terms) / np.sum(terms[0].weight))
         if before - after < SETTLED * count and change < STEADY:
             break
     return state

@@ -99,8 +99,8 @@ def _in_metres(problem: Problem, state: State, metric: str) -> State:
 
     Only the ratio of the two is observable. `auto` expects each to be off in scale by about its own relative noise.
     """
-    typical = np.median(problem.graph.readings.value)
-    ranges = max(float(state.model.spread(typical) / typical), SCALE_ERROR * ("depth" in problem.priors))
+    value = problem.graph.readings.value
+    ranges = max(float(np.median(state.model.spread(value) / value)), SCALE_ERROR * ("depth" in problem.priors))
     odometry = max(state.noise["forward_noise"], SCALE_ERROR)
     trust = {"ranges": 0.0, "odometry": 1.0, "auto": ranges**2 / (ranges**2 + odometry**2)}[metric]
     stretch = abs(state.site["scale"]) ** -trust

@@ -116,8 +116,9 @@ class Graph:
             spots = spots.take((spots.before >= first) & (spots.after < end))
             return replace(spots, before=spots.before - first, after=spots.after - first)
 
-        clock, chain, driven, reckoned = (c[first:end] for c in (self.clock, self.chain, self.driven, self.reckoned))
-        return Graph(clock, chain, driven, reckoned, inside(self.readings), inside(self.known))
+        rows = slice(first, end)
+        columns = self.clock[rows], self.chain[rows], self.driven[rows], self.reckoned[rows]
+        return Graph(*columns, inside(self.readings), inside(self.known))
 
     @cached_property
     def strongest(self) -> Readings:

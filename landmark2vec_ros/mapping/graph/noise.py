@@ -23,7 +23,6 @@ CEILINGS = {  # times a typical scale; a path or a gain any looser would bend to
     **dict.fromkeys(("forward_noise", "side_noise", "yaw_noise", "turn_noise"), 4.0),
     "gain_spread": 10.0,
 }
-GROSS = 8.0  # scales past which a residual is a blunder, and says nothing of the noise
 WALLS = 0.4  # m of persistent error in a typical range, which only obstacles explain
 CLEAR = 0.3  # the share of ranges, the shortest, that are then trusted
 MOST_SKEW = 10.0
@@ -41,7 +40,7 @@ def learn_noise(problem: Problem, state: State, terms: Sequence[Term], linear: L
         return {}
     sums: dict[str, Floats] = defaultdict(lambda: np.zeros(3))
     for term, expected in zip(terms, linear.expected_squares(PROBES, np.random.default_rng(0)), strict=True):
-        credible = term.weight * (np.abs(term.residual) < GROSS * term.spread(term.residual))
+        credible = term.weight * term.credible()
         squares = np.stack([(term.residual * term.precision()) ** 2, expected, np.ones(len(expected))]) * credible
         for name, share in term.shares().items():
             sums[name] += (squares * share).sum(axis=1)
@@ -63,7 +62,7 @@ def learn_noise(problem: Problem, state: State, terms: Sequence[Term], linear: L
 def _skew(term: Term) -> float:
     """The likeliest ratio of the two widths of a two-piece distribution: the cube root of that of their squares."""
     squares = robust_weight(term.residual / term.spread(term.residual)) * (term.residual / term.scale) ** 2
-    squares *= np.abs(term.residual) < GROSS * term.spread(term.residual)
+    squares *= term.credible()
     above, below = squares[term.residual > 0].sum(), squares[term.residual <= 0].sum()
     return float(np.clip(((above + 10) / (below + 10)) ** (1 / 3), 1, MOST_SKEW))
 
@@ -71,7 +70,7 @@ def _skew(term: Term) -> float:
 def learn_correlation(problem: Problem, state: State) -> State:
     """Fit `share * exp(-distance / length)` to the products of a landmark's residuals at nearby places."""
     seen, term = problem.graph.readings, next(readings(problem, state))
-    score = term.residual * term.precision() * (np.abs(term.residual) < GROSS * term.spread(term.residual))
+    score = term.residual * term.precision() * term.credible()
     score = (score - score.mean()) / max(score.std(), 1e-12)
     place = seen.poses(state.poses)[0][:, :3]
     extent = float(np.ptp(place, axis=0).max()) + 1e-3
@@ -111,7 +110,7 @@ def discounted(problem: Problem, state: State) -> Problem:
 def is_obstructed(problem: Problem, state: State) -> bool:
     """Whether ranges err as they do through walls. The long ones follow corridors, and would straighten the map."""
     model = state.model
-    spread = model.spread(np.median(problem.graph.readings.value)) * (1 + model.skew) / 2
+    spread = np.median(model.spread(problem.graph.readings.value)) * (1 + model.skew) / 2
     return bool(model.signal.metric and spread * np.sqrt(model.correlated_share) > WALLS)
 
 

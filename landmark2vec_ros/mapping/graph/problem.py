@@ -64,11 +64,7 @@ def pose_problem(graph: Graph, signal: Signal, count: int, settings: TrainSettin
     gain, slope, noise = signal.typical
     gain_prior, slope_prior, gain_spread, slope_spread = SIGNAL_PRIORS[signal.name]
     if not np.isnan(settings.gain):
-        gain = (
-            settings.gain
-            if signal.metric or signal.unit == signal.level_unit
-            else signal.level(np.array(settings.gain))
-        )
+        gain = float(signal.level(np.array(settings.gain)))
         gain_prior = gain_spread = 0.0
     if signal.metric and not driven:  # a landmark's own offset would trade against its position
         gain_spread = 0.0

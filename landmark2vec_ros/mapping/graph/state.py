@@ -32,7 +32,7 @@ class State:
     @cached_property
     def model(self) -> SignalModel:
         gain, slope = self.site["gain"] + self.marks[:, GAIN], self.site["slope"] + self.marks[:, SLOPE]
-        return SignalModel(self.signal, **(self._fields_of(SignalModel) | {"gain": gain, "slope": slope}))
+        return replace(SignalModel(self.signal, **self._fields_of(SignalModel)), gain=gain, slope=slope)
 
     @cached_property
     def motion(self) -> MotionModel:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Floats
+from ...arrays import Bools, Floats
 from ...geometry import rotate, wrap
 from ...signals import robust_loss, robust_weight
 from ...signals.motion import LONGEST_STEP
@@ -21,6 +21,7 @@ Partials = Iterator[tuple[Any, Any]]  # a column of the unknowns, and the predic
 
 CLOSEST = 1e-3  # m; keeps directions defined
 SHORTEST = 0.01  # s; keeps keyframes that nearly coincide from being infinitely stiff
+GROSS = 8.0  # scales past which a residual is a blunder
 KNOWN_POSE_NOISE = 0.02  # m and rad
 
 
@@ -44,6 +45,10 @@ class Term:
         """The negative log-likelihood of residuals under this term's noise, up to a constant."""
         standardized = residual / self.spread(residual)
         return float((self.weight * (robust_loss(standardized) if self.robust else standardized**2 / 2)).sum())
+
+    def credible(self) -> Bools:
+        """(N,) which residuals are noise rather than blunders."""
+        return np.abs(self.residual) < GROSS * self.spread(self.residual)
 
     def precision(self) -> Floats:
         """(N,) the inverse deviations with which least squares descends `loss`, before `weight`."""

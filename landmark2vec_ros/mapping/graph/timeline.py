@@ -52,7 +52,7 @@ class Timeline:
                 elif 2 * len(np.unique(t)) < len(t):  # stamps that mostly repeat are no clock
                     continue
                 clock[scans], chain[scans] = t - t.min() + end, number
-                end, number = end + np.ptp(t) + PAUSE, number + 1
+                end, number = end + float(np.ptp(t)) + PAUSE, number + 1
         timed = np.isfinite(clock)
         loose = np.arange(count - timed.sum())
         clock[~timed], chain[~timed] = end + loose, number + loose

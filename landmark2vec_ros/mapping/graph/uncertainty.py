@@ -17,6 +17,7 @@ from .transmitters import nearness_scale
 DRAWS = 16  # at a time
 BATCHES = 3
 STRAIGHT = 5.0  # path sigmas of width within which a path may be a straight line
+SHADOWS = 0.5  # variance that large shadows add, in squared nearness scales, if all of the noise is correlated
 DECISIVE = 20.0  # margin of the loss that rules a mirror image out
 INEFFICIENCY = 1.25  # robust weights overstate what a reading says by this factor, for normal noise
 
@@ -24,7 +25,7 @@ INEFFICIENCY = 1.25  # robust weights overstate what a reading says by this fact
 def sigmas(problem: Problem, state: State, *, framed: bool) -> tuple[Floats, Floats]:
     """RMS errors of the landmarks (L,) and keyframes (K,). Unless `framed`, those after the best alignment."""
     linear, rng = Linearization(problem, state, all_terms(problem, state), damped=False), np.random.default_rng(1)
-    errors = np.zeros((len(linear.free), DRAWS * BATCHES))
+    errors: Floats = np.zeros((len(linear.free), DRAWS * BATCHES))
     errors[linear.free] = INEFFICIENCY * np.hstack([linear.errors(DRAWS, rng) for _ in range(BATCHES)])
     poses, marks, _ = state.split(errors)
     dim, count = problem.dim, len(marks)
@@ -88,12 +89,17 @@ def _shadowing(problem: Problem, state: State) -> float:
 
     The small ones that do leave a residual are the evidence that there are any.
     """
-    return state.model.correlated_share * nearness_scale(problem, state) ** 2
+    return SHADOWS * state.model.correlated_share * nearness_scale(problem, state) ** 2
 
 
-def _emptiness(problem: Problem, state: State) -> float:
-    """A variance that rises to the size of the site as the fit leaves all of the readings' variation unexplained."""
-    seen, term = problem.graph.readings, next(readings(problem, state))
-    mean = np.bincount(seen.landmark, seen.level) / np.maximum(np.bincount(seen.landmark), 1)
+def _emptiness(problem: Problem, state: State) -> Floats:
+    """(L,) a variance that rises to the size of the site as the fit fails to explain the readings.
+
+    It may leave all of their variation unexplained, or write most of one landmark's off as blunders.
+    """
+    seen, term, count = problem.graph.readings, next(readings(problem, state)), len(state.marks)
+    heard = np.maximum(np.bincount(seen.landmark, minlength=count), 1)
+    mean = np.bincount(seen.landmark, seen.level, count) / heard
     unexplained = np.median(np.abs(term.residual)) / (np.median(np.abs(seen.level - mean[seen.landmark])) + 1e-12)
-    return float((np.median(distances(state, seen)) * min(unexplained, 1) ** 4) ** 2)
+    written_off = np.bincount(seen.landmark, ~term.credible(), count) > heard / 2
+    return (np.median(distances(state, seen)) * np.maximum(min(unexplained, 1) ** 4, written_off)) ** 2

@@ -178,6 +178,14 @@ def test_readings_without_geometry_give_wide_sigmas(trouble, with_odometry):
     assert np.median(fitted(survey if with_odometry else untimed(survey)).sigma) > 3
 
 
+def test_a_landmark_with_only_misread_readings_gets_a_wide_sigma():
+    survey = site().survey
+    value = np.where(survey.landmark == 0, np.random.default_rng(0).permutation(survey.value), survey.value)
+    sigma = fitted(replace(survey, value=value)).sigma
+    assert sigma[0] > 3
+    assert sigma[1:].max() < 0.2
+
+
 def test_the_same_input_gives_the_same_map():
     survey = site(scans=100).survey
     assert (fitted(survey).positions == fitted(survey).positions).all()
