@@ -16,7 +16,7 @@ from ...survey import Survey
 from ..estimate import Estimate
 from . import known
 from .descent import descend, likeliest, misfits
-from .keyframes import Graph
+from .keyframes import MOST_KEYFRAMES, Graph
 from .noise import discounted, is_obstructed, learn_correlation
 from .placement import complete, distances, reseat
 from .problem import Problem, pose_problem
@@ -54,7 +54,7 @@ def fit_graph(survey: Survey, anchors: Floats, settings: TrainSettings, progress
         problem, state, anchors = known.tied_down(problem, state, anchors)
     progress(STAGE, 0.7)
 
-    keyframes = int(np.clip(len(survey) // 10, 2000, 20_000))
+    keyframes = int(np.clip(len(survey) // 10, 2000, MOST_KEYFRAMES))
     fine = Graph.of(survey, timeline, keyframes=keyframes, quota=max(16_000 // count, 200), rng=rng)
     history: list[float] = []
     problem, state = _learn(problem.on(fine), _carried(problem, state, fine, timeline), history)

@@ -16,6 +16,8 @@ from .timeline import Timeline
 
 BURST = 8  # timed scans without odometry are sampled in runs of this many, which smoothness can act on
 STRONGEST = 5
+LONGEST_STRIDE = 6.0  # m and rad between keyframes, which odometry can bridge
+MOST_KEYFRAMES = 20_000  # along odometry
 CREEP = 0.02  # m/s: the motion that passing time counts as, when keyframes are spaced
 
 T = TypeVar("T", bound="Spots")
@@ -172,6 +174,7 @@ def _along_odometry(timeline: Timeline, reading_clock: Floats, count: int) -> tu
     change = np.diff(timeline.reckon(times), axis=0)
     motion = np.hypot(change[:, 0], change[:, 1]) + np.abs(change[:, 2]) + CREEP * np.minimum(np.diff(times), 1.0)
     motion = np.append(0.0, np.cumsum(motion * (np.diff(which) == 0)))
+    count = max(count, min(int(motion[-1] / LONGEST_STRIDE), MOST_KEYFRAMES))
     stretch = np.floor(motion * count / max(motion[-1], 1e-9))
     ranked = np.lexsort((~np.isin(times, reading_clock), stretch))
     chosen = np.isin(times, begin) | np.isin(times, end)

@@ -22,7 +22,8 @@ from .terms import readings
 PLANAR = [0, 1, YAW]
 STAGE_DRIFT = 0.25  # rad of heading error, by the default motion model, that one stage of growth may add
 MOST_STAGES = 10
-STAGE_STEPS = 4
+LAXITY = 30.0  # times the typical noise at which a stage begins, so that a loop that closes is no blunder
+STAGE_STEPS = 6
 PAIR_LAGS = (1, 2, 3, 4, 6, 9)  # readings this far apart in time order are compared
 RARE = 0.25  # a pair heard together less than this share as often as their usual pairs may be of misread ids
 PIVOTS = 100  # landmarks that the others are laid out from
@@ -129,6 +130,8 @@ def _grow(problem: Problem, blank: State, nodes: Ints) -> State:
     """One drive, fitted a stretch at a time, so that each stretch is reckoned from a corrected pose."""
     drive = problem.graph.between(nodes[0], nodes[-1] + 1)
     state = replace(blank, poses=np.zeros((1, 4)))
+    scales = ("bearing_noise",) if blank.signal.name == "rss" else ("bearing_noise", "noise")
+    lax = {name: LAXITY * blank.noise[name] for name in scales if name in problem.typical}
     for end in _stages(problem, blank, nodes):
         part, known = (
             problem.on(drive.between(0, end)).holding(*MOTION_NOISE, "gain_spread", "slope_spread"),
@@ -140,7 +143,7 @@ def _grow(problem: Problem, blank: State, nodes: Ints) -> State:
         state = replace(state, poses=np.vstack([state.poses, np.column_stack([places, yaw[1:]])]))
         state = place_landmarks(part, state, np.isnan(state.marks[:, 0]))
         unheard = np.isnan(state.marks)
-        state = descend(part, replace(state, marks=np.nan_to_num(state.marks)), STAGE_STEPS)
+        state = descend(part, replace(state, marks=np.nan_to_num(state.marks)).with_noise(**lax), STAGE_STEPS)
         state = reseat(part, state)
         state = replace(state, marks=np.where(unheard, np.nan, state.marks))
     return state

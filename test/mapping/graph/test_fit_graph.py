@@ -78,6 +78,11 @@ def test_bearings_give_the_handedness_without_odometry():
     assert estimate.model.bearing_noise == pytest.approx(0.017, rel=0.3)
 
 
+def test_loops_close_when_landmarks_are_seldom_in_view():
+    made = site(seed=2, landmarks=30, bearings=True, reach=5.0, scans=2000)
+    assert misses(fitted(made.survey), made).max() < 0.3
+
+
 def test_a_cameras_depth_is_told_from_range():
     made = site(bearings=True, scans=1000)
     survey = made.survey.keep_readings(np.abs(made.survey.bearing) < 0.6)

@@ -65,5 +65,5 @@ def test_both_solvers_agree_with_a_dense_solve(direct_work, monkeypatch):
 def test_the_graph_of_a_long_drive_is_bounded():
     survey = simulate(SimulationSettings(signal="range", landmarks=5, scans=20_000)).survey
     graph = Graph.of(survey, Timeline.of(survey), 100, 50, np.random.default_rng(0))
-    assert len(graph) <= 102
+    assert len(graph) < 1200  # a keyframe every 6 m or rad of the 6 km
     assert np.bincount(graph.readings.landmark) == pytest.approx(50, abs=25)
