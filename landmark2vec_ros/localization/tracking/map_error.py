@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from statistics import median
+from statistics import median_low
 
 import numpy as np
 
 from ...landmark_map import LandmarkMap
 
-SHARED = 0.5  # of a landmark's squared sigma: what its neighbours share with it, and so never averages out
+SHARED = 0.05  # of a landmark's squared sigma: what its neighbours share with it, and so never averages out
+DILUTION = 2.0  # of the rest, which averages out over the landmarks: it would be 1 if they stood on all sides
 COHERENCE = 0.35  # of the site's radius: landmarks closer than this turn together, and so are no shorter a baseline
 SURVEYED = 0.4  # of a landmark's sigma: what still matters if its readings were fitted along a known path
 MOUNTING = 0.017  # m and rad; no sensor's pose on the robot is known better
@@ -29,12 +30,11 @@ class MapError:
         if not landmarks:
             return MOUNTING**2, MOUNTING**2
         count, places = len(landmarks), [self._places[row] for row in landmarks]
-        variances = [self._variances[row] for row in landmarks]
-        ceiling = 4 * median(variances)  # a landmark that is much vaguer than the rest has little say in the pose
-        centre, squared_sigma = sum(places) / count, sum(min(variance, ceiling) for variance in variances) / count
+        centre = sum(places) / count
+        squared_sigma = median_low(self._variances[row] for row in landmarks)  # vague ones have little say in the pose
         baseline = sum(abs(place - centre) ** 2 for place in places) / count + COHERENCE**2 * self._extent
         turn = squared_sigma / count / baseline if baseline else 0.0
-        shift = squared_sigma * (SHARED + 1 / count) + turn * abs(complex(x, y) - centre) ** 2
+        shift = squared_sigma * (SHARED + DILUTION / count) + turn * abs(complex(x, y) - centre) ** 2
         return MOUNTING**2 + shift, MOUNTING**2 + min(turn, 1.0)
 
     def anywhere(self, x: float, y: float) -> float:
