@@ -30,4 +30,5 @@ def main() -> None:
             print(f"| skipped: {reason} | | | | |")
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -11,9 +11,9 @@ from ..errors import DegenerateError
 from ..geometry import align, spanned_dimensions
 from ..progress import Progress
 from ..settings import TrainSettings
-from ..signals import SIGNALS, robust_weight
 from ..survey import Survey
 from .anchors import ANCHOR_SIGMA, with_heights
+from .calibration import with_model
 from .estimate import Estimate
 from .landmark2vec import embed
 from .multilateration import locate_landmarks, locate_scans
@@ -23,8 +23,6 @@ from .stated import stated_model
 from .supervised import weighted_centroids
 
 ROUNDS = 4  # of fitting the model, then the positions
-EXPONENTS = (1.0, 6.0)
-MEDIAN_NOISE = 0.74  # the median absolute residual of the Student-t noise, in scales
 
 
 def by_landmark2vec(survey: Survey, anchors: Floats, settings: TrainSettings, progress: Progress) -> Estimate:
@@ -111,28 +109,3 @@ def from_known_poses(survey: Survey, anchors: Floats, settings: TrainSettings, p
     if settings.method == "wcl":
         lateral, sigma = central, np.hypot(sigma, np.linalg.norm(centroids - lateral.positions, axis=1))
     return replace(lateral, sigma=np.where(anchored, ANCHOR_SIGMA, sigma))
-
-
-def with_model(survey: Survey, estimate: Estimate, settings: TrainSettings) -> Estimate:
-    """The estimate with the model that fits its geometry: one slope, and a gain for each landmark, unless stated.
-
-    Ranges share one offset and sizes have an exponent of 1.
-    """
-    signal, model = SIGNALS[survey.signal], stated_model(survey.signal, len(survey.ids), settings)
-    data = Residuals.of(survey, replace(estimate, model=model))
-    falloff, slope, gain = signal.falloff(data.distance), model.slope[0], model.gain
-    weight = np.ones_like(falloff)
-    for _ in range(ROUNDS):
-        if survey.signal == "rss" and np.isnan(settings.exponent):
-            centred = falloff - (data.mean(weight * falloff) / data.mean(weight))[data.landmark]
-            slope = np.clip((weight * centred) @ data.level / ((weight * centred) @ centred + 1e-9), *EXPONENTS)
-        excess = data.level - slope * falloff
-        if np.isnan(settings.gain):
-            common = float(np.median(excess))
-            own = np.bincount(data.landmark, weight * (excess - common), len(gain))
-            gain = common + own / (np.bincount(data.landmark, weight, len(gain)) + 1) * (not signal.metric)
-        residual = excess - gain[data.landmark]
-        noise = max(float(np.median(np.abs(residual))) / MEDIAN_NOISE, signal.typical[2] / 100)
-        weight = robust_weight(residual / noise)
-    noise = noise if np.isnan(settings.noise) else settings.noise
-    return replace(estimate, model=replace(model, gain=gain, slope=np.full(len(gain), slope), noise=noise))

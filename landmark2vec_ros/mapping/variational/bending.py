@@ -12,13 +12,13 @@ from scipy.spatial.distance import cdist
 from ...arrays import Floats
 from ...geometry import align, spanned_dimensions
 from ...survey import Survey
-from ..residuals import grouped_quantiles, radius
+from ..residuals import radius
 from ..supervised import strengths
 from .layout import Layout
 
 MOST_KNOWN = 300  # points that bend a layout
 SLACK = 0.01  # variance of a known point about a smooth bend, as a share of the bend's
-WARP_REACH = 1.5
+WARP_REACH = 0.6  # radii of the site over which a known point bends it
 LINKED_SHARE = 1 / 60  # of the scans, to which each one is linked
 LINKS = (20, 50)  # but at least and at most so many
 CHAIN_DECAY = 0.002  # how fast a known place loses its hold along the links
@@ -47,8 +47,7 @@ def bend(survey: Survey, anchors: Floats, layout: Layout, slack: float = SLACK) 
         points, source, scale = move(points), move(source), move.scale
         distance = cdist(np.vstack([source, points]), source) * np.sqrt(3) / (WARP_REACH * radius(points))
         kernel = (1 + distance) * np.exp(-distance)
-        noise = slack * np.append(_remoteness(survey)[anchored], np.ones(len(places)))
-        weights, error = _regress(kernel[: len(source)] + np.diag(noise), target - source)
+        weights, error = _regress(kernel[: len(source)] + slack * np.eye(len(source)), target - source)
         points = points + kernel[len(source) :] @ weights
     elif len(source):
         points = points + target.mean(axis=0) - source.mean(axis=0)
@@ -89,18 +88,6 @@ def _places(survey: Survey, dim: int) -> tuple[Floats, sparse.csr_matrix]:
     mean = sparse.csr_matrix((1 / np.bincount(place)[place], (place, known)), (len(places), len(survey)))
     step = 1 + len(places) // MOST_KNOWN
     return places[::step], mean[::step]
-
-
-def _remoteness(survey: Survey) -> Floats:
-    """(L,) at least 1: the squared distance of the robot's closest approach, by the peak, against the usual one.
-
-    A layout draws each landmark toward the robot's path, so an anchor far from the path says less about the layout.
-    """
-    peak = grouped_quantiles(strengths(survey).data, survey.landmark, len(survey.ids), [0.98])[0]
-    return np.maximum(np.nan_to_num(np.nanquantile(peak, 0.75) / peak, nan=1e3), 1) ** REMOTE
-
-
-REMOTE = 2
 
 
 def _similar_scans(profiles: sparse.csr_matrix, count: int) -> sparse.csr_matrix:

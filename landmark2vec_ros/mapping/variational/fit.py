@@ -18,12 +18,12 @@ from ...settings import UNSET, TrainSettings
 from ...signals.rss import DECIBELS
 from ...survey import Survey
 from ..anchors import ANCHOR_SIGMA
+from ..calibration import with_model
 from ..estimate import Estimate
 from ..framing import transformed
-from ..published import with_model
 from ..stated import stated_model
 from ..supervised import centroid_path, weighted_centroids
-from .bending import SLACK, bend, known_path, spline
+from .bending import bend, known_path, spline
 from .blocks import width
 from .layout import Layout, refine
 from .trials import Trials, sample, surveyed, trust, try_starts
@@ -31,11 +31,11 @@ from .uncertainty import sampling_sigma
 
 TERMS, STEPS = 600_000, 300  # scans times landmarks in the last fit, and its length
 PEAK = 4.0  # the power of the strengths that picks out a landmark's strongest readings
-CENTRAL = 3.0
+CENTRAL = 3.0  # and a scan's nearest landmarks
 HEDGE = 0.3  # share of each of two model-free estimates in the map of an open but shadowed site
 OPEN_SLACK = 2.0  # the likeliest layout of an open site is hardly bent, so known points mostly move it
 SHADOWING_ERROR = 0.25  # of a landmark on a shadowed site, in units of the layout
-DEBUG = {}
+LINKED = 0.85  # share of the spline in the path of a walled site
 
 
 def fit_variational(survey: Survey, anchors: Floats, settings: TrainSettings, progress: Progress) -> Estimate:
@@ -68,18 +68,12 @@ def _place(
 ) -> Estimate:
     dim, trials = settings.dim, try_starts(survey, anchors, settings, rng, progress)
     progress("refining the map", 0.0)
-    known, bending = known_path(survey, dim), np.nan
-    if trials.walled < 1:
-        layout, bending = _in_the_open(survey, anchors, trials, settings)
-    if trials.walled > 0:
-        walled, error = _behind_walls(survey, anchors, trials)
-        layout, bending = walled if trials.walled == 1 else layout.toward(walled, trials.walled), np.fmin(bending, error)
-    if trials.shadowed and not surveyed(survey) and (linked := spline(survey, dim)):
-        path, error = linked
-        share = trials.shadowed / (1 + (error / (bending + 1e-9)) ** 6)
-        DEBUG.update(loo=(bending, error))
-        layout = layout.toward(replace(layout, positions=weighted_centroids(survey, path, PEAK), path=path), share)
-        bending = min(bending, error)
+    known, walled = known_path(survey, dim), trials.walled
+    if walled < 1:
+        layout, bending = _in_the_open(survey, anchors, trials, settings), 0.0
+    if walled > 0:
+        averaged, bending = _behind_walls(survey, anchors, trials)
+        layout = averaged if walled == 1 else layout.toward(averaged, walled)
     layout = replace(
         layout,
         positions=np.where(np.isnan(anchors[:, :dim]), layout.positions, anchors[:, :dim]),
@@ -89,8 +83,7 @@ def _place(
 
     estimate, anchored = layout.estimate(survey, settings), np.isfinite(anchors[:, 0])
     scatter = layout.unit * trials.scatter * max(trials.shadowed, np.sqrt(trials.scans / len(survey)))
-    warped = np.hypot(scatter * 0.7, trials.walled * np.nan_to_num(bending) * 0.4)
-    DEBUG.update(trials=trials, layout=layout, parts=(np.sqrt(np.mean(scatter**2)).round(2), bending))
+    warped = np.hypot(scatter, walled * np.nan_to_num(bending) / 2)
     sigma = np.hypot(sampling_sigma(survey, estimate, anchored, dim), warped)
     progress("refining the map", 1.0)
     return replace(
@@ -102,24 +95,29 @@ def _place(
     )
 
 
-def _in_the_open(survey: Survey, anchors: Floats, trials: Trials, settings: TrainSettings) -> tuple[Layout, float]:
-    """The likeliest layout, hedged as far as the site is shadowed; and its error at a known point that is left out.
+def _in_the_open(survey: Survey, anchors: Floats, trials: Trials, settings: TrainSettings) -> Layout:
+    """The likeliest layout, hedged as far as the site is shadowed.
 
-    A few known positions pull too weakly to turn and scale the whole layout, so they join the fit once it is on them.
+    A few known points pull too weakly to turn and scale a whole layout, so `bend` sets the frame, and they then join
+    the fit to shape it.
     """
-    known, belief, error = known_path(survey, settings.dim), trust(survey, trials.shadowed), np.nan
-    layout, steps = Layout.around(survey, trials.positions), STEPS
-    if not surveyed(survey):
-        layout = refine(survey, layout, anchors, known * np.nan, settings, belief, steps)
-        (layout, error), steps = bend(survey, anchors, layout, OPEN_SLACK), STEPS // 3
-    if survey.has_position.any():
-        layout = refine(survey, layout, anchors, known, settings, belief, steps)
+    known, belief = known_path(survey, settings.dim), trust(survey, trials.shadowed)
+    layout = Layout.around(survey, trials.positions)
+    if surveyed(survey):
+        layout = refine(survey, layout, anchors, known, settings, belief, STEPS)
+    else:
+        layout = refine(survey, layout, anchors * np.nan, known * np.nan, settings, belief, STEPS)
+        if np.isfinite(anchors[:, 0]).any() or survey.has_position.any():
+            framed = bend(survey, anchors, layout, OPEN_SLACK)[0]
+            layout = refine(survey, framed, anchors, known, settings, belief, STEPS // 2)
+            back = align(layout.positions, framed.positions, "similarity")
+            layout = replace(layout, positions=back(layout.positions), path=back(layout.path))
     positions = layout.positions
     for other in (weighted_centroids(survey, layout.path, PEAK + 1), trials.starts):
         hedge = replace(layout, positions=align(other, layout.positions, "similarity")(other))
         hedge = hedge if survey.has_position.any() else bend(survey, anchors, hedge)[0]
         positions = positions + HEDGE * trials.shadowed * (hedge.positions - layout.positions)
-    return replace(layout, positions=positions), error
+    return replace(layout, positions=positions)
 
 
 def _behind_walls(survey: Survey, anchors: Floats, trials: Trials) -> tuple[Layout, float]:
@@ -127,17 +125,16 @@ def _behind_walls(survey: Survey, anchors: Floats, trials: Trials) -> tuple[Layo
     layout, error = Layout.around(survey, trials.positions, CENTRAL), np.nan
     if not surveyed(survey):
         peaks = replace(layout, positions=weighted_centroids(survey, layout.path, PEAK))
-        layout, error = bend(survey, anchors, peaks if PEAKS else layout, SLACK)
+        layout, error = bend(survey, anchors, peaks)
+        if linked := spline(survey, layout.path.shape[1]):
+            layout, error = layout.toward(replace(layout, path=linked[0]), LINKED), linked[1]
     known = known_path(survey, layout.path.shape[1])
     path = np.where(np.isnan(known), layout.path, known)
     return replace(layout, positions=weighted_centroids(survey, path, PEAK), path=path), error
 
 
-PEAKS = 1
-
-
 def _in_rough_metres(estimate: Estimate, survey: Survey, anchors: Floats, settings: TrainSettings) -> Estimate:
-    """Scaled so that the gain is the stated or the typical one, and shifted onto the one known point, if there is one."""
+    """Scaled so that the gain is the stated or the typical one, and shifted onto a lone known point, if any."""
     model, dim = estimate.model, settings.dim
     excess = np.median(model.gain) - stated_model(survey.signal, 1, settings).gain[0]
     scale = float(np.exp(-excess / (DECIBELS * model.slope.mean())))

@@ -10,8 +10,8 @@ from ...arrays import Floats
 from ...settings import TrainSettings
 from ...signals.rss import DECIBELS
 from ...survey import Survey
+from ..calibration import EXPONENTS, with_model
 from ..estimate import Estimate
-from ..published import with_model
 from ..residuals import radius
 from ..stated import stated_model
 from ..supervised import centroid_path, strengths
@@ -42,12 +42,16 @@ class Layout:
     def toward(self, other: Layout, share: float) -> Layout:
         """This layout moved a share of the way to another."""
         names = ("positions", "path", "path_sigma")
-        return replace(self, **{name: (1 - share) * getattr(self, name) + share * getattr(other, name) for name in names})
+        return replace(
+            self, **{name: (1 - share) * getattr(self, name) + share * getattr(other, name) for name in names}
+        )
 
     def estimate(self, survey: Survey, settings: TrainSettings) -> Estimate:
         """The layout with the signal model that fits it, and as yet no sigmas."""
         count, positions = len(self.positions), np.column_stack([self.positions, self.heights])[:, :3]
-        path = np.column_stack([self.path, np.zeros((len(self.path), 3 - settings.dim)), np.full(len(self.path), np.nan)])
+        path = np.column_stack(
+            [self.path, np.zeros((len(self.path), 3 - settings.dim)), np.full(len(self.path), np.nan)]
+        )
         model = stated_model(survey.signal, count, settings)
         return with_model(survey, Estimate(positions, np.zeros(count), model, path, self.path_sigma), settings)
 
@@ -60,7 +64,7 @@ def refine(
     path = np.where(np.isnan(known), start.path, known)
     falloff = -DECIBELS / 2 * np.log((_distances(survey, start.positions, path) / unit) ** 2 + HEIGHT**2)
     covariance = np.cov(falloff, survey.value, bias=True)
-    exponent = float(np.clip(covariance[0, 1] / (covariance[0, 0] + 1e-9), 1, 6))
+    exponent = float(np.clip(covariance[0, 1] / (covariance[0, 0] + 1e-9), *EXPONENTS))
     excess, mounted = survey.value - exponent * falloff, float(survey.sensor[:, 2].mean())
     heights = anchors[:, 2] - mounted if dim == 2 else np.full(len(anchors), np.nan)
     knowledge = Knowledge((anchors[:, :dim] - origin) / unit, known, heights / unit, settings.exponent)

@@ -16,11 +16,11 @@ from torch import Tensor
 from ...arrays import Floats
 from ...signals.rss import DECIBELS
 from ...survey import Survey
+from ..calibration import EXPONENT_SPREAD
 from .blocks import Block
 
 # Standard deviations before any reading.
 GAIN_SPREAD = 4.0  # dB between landmarks
-EXPONENT_SPREAD = 0.3  # between landmarks; the site's own has a spread of 1
 SHADOWING = 1.5  # dB
 ANCHOR_SLACK = 0.05
 HEIGHT, HEIGHT_SPREAD = 0.3, 0.1  # of the landmarks above the sensor
@@ -83,7 +83,9 @@ class Likelihood:
         seconds = np.diff(survey.scan_t)
         follows = (seconds > 0) & (np.diff(survey.drive) == 0)
         self.follows = torch.as_tensor(follows)
-        self.log_gap = tensor(np.log(np.where(follows, seconds / np.median(seconds[follows]), 1)) if follows.any() else 0)
+        self.log_gap = tensor(
+            np.log(np.where(follows, seconds / np.median(seconds[follows]), 1)) if follows.any() else 0
+        )
 
     def first_terms(self, positions: Floats, path: Floats, gain: float, exponent: float, noise: float) -> Terms:
         """Terms to start from. Each is scaled so that a step of about `RATE` suits it."""

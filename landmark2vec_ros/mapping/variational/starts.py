@@ -20,7 +20,15 @@ from ..supervised import centroid_path, strengths, weighted_centroids
 MOST_POINTS = 1500  # embedded directly; the other landmarks follow from the scans that hear them
 
 # Whether to lay out scans rather than landmarks, the power of the strengths, and the neighbours that count (0: all).
-RECIPES = ((False, 1.0, 8), (True, 0.5, 0), (False, 0.5, 12), (False, 1.0, 0), (True, 1.0, 10), (False, 0.5, 0), (False, 1.0, 5))
+RECIPES = (
+    (False, 1.0, 8),
+    (True, 0.5, 0),
+    (False, 0.5, 12),
+    (False, 1.0, 0),
+    (True, 1.0, 10),
+    (False, 0.5, 0),
+    (False, 1.0, 5),
+)
 
 
 def layouts(survey: Survey, settings: TrainSettings, rng: np.random.Generator) -> Iterator[Floats]:

@@ -24,7 +24,7 @@ SCANS, STEPS = 500, 100
 TERMS = 500_000  # scans times landmarks, in all tries together
 EVIDENCE = 300  # independent scans that a small, shadowed site is worth
 SHADOWED = (0.05, 0.15)  # shadowed shares between which a site goes from ideal to real
-WALLED = (0.25, 0.33)  # and from open to walled
+WALLED = (0.25, 0.3)  # and from open to walled
 UNIT = 10.0  # of a start, so that its lengths are of the order of metres
 
 
@@ -34,7 +34,7 @@ class Trials:
 
     positions: Floats  # (L, dim) their mean, the likelier counting more
     starts: Floats  # (L, dim) the same mean of their starts
-    scatter: Floats  # (L,) their RMS distance from it, in units of `unit`
+    scatter: Floats  # (L,) their RMS distance from it, in units of a `Layout`
     share: float  # see `shadowed_share`
     scans: int  # that they used
     losses: Floats  # of the likeliest
@@ -82,7 +82,7 @@ def try_starts(
     known, cautious = np.where(surveyed(survey), known_path(few, dim), np.nan), trust(few, 1.0)
 
     def tried(chosen: list[Floats], nearness: float) -> list[Layout]:
-        done = []
+        done: list[Layout] = []
         for start in chosen:
             progress("comparing layouts", len(done) / len(chosen))
             layout, belief = Layout.around(few, start), replace(cautious, nearness=nearness)

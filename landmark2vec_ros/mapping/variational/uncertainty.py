@@ -12,10 +12,11 @@ from scipy.spatial import cKDTree
 from ...arrays import Bools, Floats
 from ...signals.rss import DECIBELS
 from ...survey import Survey
+from ..calibration import EXPONENT_SPREAD
 from ..estimate import Estimate
 from ..residuals import Residuals, radius
 from .blocks import blocks
-from .likelihood import EXPONENT_SPREAD, GAIN_SPREAD
+from .likelihood import GAIN_SPREAD
 
 NEIGHBOURS = 5
 MOST_LANDMARKS = 400  # of a block whose errors are worked out together
