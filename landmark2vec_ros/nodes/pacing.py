@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from ..sources.clock import JUMP
 from ..survey import Scan
 
-STALLED = 1.0  # s without odometry, after which scans stop waiting for it
+STALLED = 1.0  # s that a scan waits with no odometry coming; later ones then wait no more, until some has
 LONGEST_WAIT = 3.0  # s, for odometry that flows but lags
 
 
@@ -21,7 +21,8 @@ class Pacer:
         self._held: deque[tuple[float, Scan]] = deque()  # with the time that each came
         self._stamp = -math.inf  # of the last scan
         self._reached = -math.inf  # the stamp of the last odometry
-        self._heard: float | None = None  # when that came; before any has, when the first scan did
+        self._heard = -math.inf  # when that came
+        self._stalled = False
 
     def add_scan(self, scan: Scan) -> None:
         now = time.monotonic()
@@ -30,17 +31,18 @@ class Pacer:
             self._reached = -math.inf
         self._held.append((now, scan))
         self._stamp = scan.stamp
-        self._heard = self._heard or now
 
     def add_odometry(self, t: float) -> None:
-        self._reached, self._heard = t, time.monotonic()
+        self._reached, self._heard, self._stalled = t, time.monotonic(), False
 
     def due(self) -> Iterator[Scan]:
         """Take out the scans that need wait no longer."""
         while self._held:
             (came, scan), now = self._held[0], time.monotonic()
-            if scan.stamp > self._reached and now - (self._heard or came) < STALLED and now - came < LONGEST_WAIT:
-                return
+            if scan.stamp > self._reached and now - came < LONGEST_WAIT and not self._stalled:
+                self._stalled = now - max(self._heard, came) >= STALLED
+                if not self._stalled:
+                    return
             yield self._held.popleft()[1]
 
     def drain(self) -> list[Scan]:

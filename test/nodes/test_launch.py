@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 pytest.importorskip("launch_testing", reason="launch is not installed; source a ROS 2 installation")
+if not os.environ.get("AMENT_PREFIX_PATH"):
+    pytest.skip("launch needs AMENT_PREFIX_PATH; source a ROS 2 installation", allow_module_level=True)
 
 from ament_index_python import get_packages_with_prefixes, get_search_paths
 

@@ -35,6 +35,13 @@ def test_without_odometry_only_the_first_second_is_held(clock):
     assert released(pacer, 2.0) == [1.0, 2.0]
 
 
+def test_a_scan_after_a_pause_in_both_still_waits_for_its_odometry(clock):
+    pacer = pacing.Pacer()
+    pacer.add_odometry(1.0)
+    clock.now += 60
+    assert released(pacer, 2.0) == []
+
+
 def test_odometry_that_flows_but_lags_delays_a_scan_only_so_long(clock):
     pacer = pacing.Pacer()
     assert released(pacer, 50.0) == []
