@@ -111,7 +111,8 @@ class Likelihood:
         """The negative bound, with each scan at its mean plus its spread times `jitter` (S, dim)."""
         trust, free, log_spread = self.trust, self.free, terms["log_spread"]
         path = terms["path"].detach().lerp(terms["path"] + log_spread.exp() * jitter, free)
-        scans = free[:, 0] @ (path.shape[1] * log_spread[:, 0] + self._log_path_prior(terms, path))
+        prior = (1 - trust.nearness / 2) * self._log_path_prior(terms, path)  # the rest is for being near landmarks
+        scans = free[:, 0] @ (path.shape[1] * log_spread[:, 0] + prior)
 
         phase = path @ self.frequencies
         basis = torch.cat([phase.cos(), phase.sin(), torch.ones(len(path), 1)], dim=1)
@@ -143,13 +144,12 @@ class Likelihood:
         """(S,) A scan is somewhere in the site and, if it has a time, most likely near the one before it."""
         extent = terms["log_extent"]
         anywhere = -(0.5 * ((path - path.mean(dim=0)) * torch.exp(-extent)) ** 2 + extent).sum(dim=1)
-        prior = anywhere - self.trust.nearness / 2 * anywhere  # the rest of its weight goes to being near landmarks
         if not self.follows.any():
-            return prior
+            return anywhere
         log_stride = terms["log_stride"] + 0.7 * self.log_gap  # between a random walk and a straight line
         nearby = -0.5 * (path.diff(dim=0) ** 2).sum(dim=1) * torch.exp(-2 * log_stride) - path.shape[1] * log_stride
-        odds = torch.logaddexp(nearby - anywhere[1:] + np.log(0.9), tensor(np.log(0.1)))
-        return prior + torch.nn.functional.pad(odds * self.follows, (1, 0))
+        either = torch.logaddexp(nearby + np.log(0.9), anywhere[1:] + np.log(0.1))
+        return torch.cat([anywhere[:1], torch.where(self.follows, either, anywhere[1:])])
 
     def _log_prior(self, terms: Terms) -> Tensor:
         """Landmarks resemble each other, shadowing is mild, and an anchor is where it was said to be, or mistyped."""
