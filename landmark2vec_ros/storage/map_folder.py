@@ -14,8 +14,9 @@ import numpy as np
 import yaml
 
 from ..arrays import Floats
-from ..errors import InputError, require
+from ..errors import InputError
 from ..landmark_map import LandmarkMap, Quality
+from ..networks import open_session
 from ..signals import SIGNALS, MotionModel, SignalModel
 from . import atomic
 from .csv_text import unescape, write_columns
@@ -157,10 +158,7 @@ def _assemble(description: Mapping[str, Any], files: Mapping[str, bytes]) -> Lan
 
 def _network_positions(network: bytes, count: int) -> Floats:
     """(L, dim) positions: what the network gives for each one-hot landmark."""
-    runtime = require("onnxruntime")
-    options = runtime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = runtime.InferenceSession(network, options, providers=["CPUExecutionProvider"])
+    session = open_session(network)
     starts = range(0, count, ONE_HOT_ROWS)
     blocks = (np.eye(min(ONE_HOT_ROWS, count - first), count, first, np.float32) for first in starts)
     return np.concatenate([session.run(["position"], {"landmark": block})[0] for block in blocks])
