@@ -16,6 +16,7 @@ from ...survey import Survey
 from ..estimate import Estimate
 from . import known
 from .descent import descend, likeliest, misfits
+from .folding import refolded
 from .keyframes import MOST_KEYFRAMES, Graph
 from .noise import discounted, is_obstructed, learn_correlation
 from .placement import complete, distances, reseat
@@ -28,6 +29,7 @@ from .uncertainty import sigmas
 STAGE = "fitting the map"
 HEIGHT_EVIDENCE = 10.0  # fall of the loss, beyond one for each landmark, that shows landmarks to be raised
 LEAST_HEIGHT = 0.3  # m; lower heights cannot be told from a sensor's small nonlinearities
+CLEAR = 0.3  # the share of ranges, the shortest, that are trusted at an obstructed site
 SCALE_ERROR = 0.02  # expected of good odometry, and of a camera's ranges
 
 
@@ -43,7 +45,7 @@ def fit_graph(survey: Survey, anchors: Floats, settings: TrainSettings, progress
     progress(STAGE, 0.4)
     problem, state = _learn(problem, state)
     if is_obstructed(problem, state):
-        problem, state = _through_walls(problem, blank)
+        problem, state = _through_walls(problem, blank, rng)
     elif settings.dim == 2 and np.isnan(settings.landmark_height):
         problem, state = _with_heights(problem, state)
     if state.signal.metric and coarse.driven.any():
@@ -71,13 +73,16 @@ def _learn(problem: Problem, state: State, history: list[float] | None = None) -
     return problem, descend(problem, reseat(problem, state), 8, history)
 
 
-def _through_walls(problem: Problem, blank: State) -> tuple[Problem, State]:
+def _through_walls(problem: Problem, blank: State, rng: np.random.Generator) -> tuple[Problem, State]:
     """The fit begun again with long ranges distrusted, and no offsets, which would soak up the walls' delays."""
-    free_marks = problem.free_marks.copy()
+    free_marks, clear = problem.free_marks.copy(), float(np.quantile(problem.graph.readings.value, CLEAR))
     free_marks[:, GAIN] = False
-    problem = replace(problem.holding("gain"), free_marks=free_marks, obstructed=True)
+    problem = replace(problem.holding("gain"), free_marks=free_marks, clear=clear)
     problem = discounted(problem, blank)
-    return _learn(problem, likeliest(problem, starts(problem, blank)))
+    problem, state = _learn(problem, likeliest(problem, starts(problem, blank)))
+    if problem.dim == 3 or problem.graph.driven.any() or np.isfinite(problem.graph.readings.bearing).any():
+        return problem, state
+    return _learn(*refolded(problem, state, rng))
 
 
 def _with_heights(problem: Problem, flat: State) -> tuple[Problem, State]:

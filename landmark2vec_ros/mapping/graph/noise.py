@@ -24,7 +24,6 @@ CEILINGS = {  # times a typical scale; a path or a gain any looser would bend to
     "gain_spread": 10.0,
 }
 WALLS = 0.4  # m of persistent error in a typical range, which only obstacles explain
-CLEAR = 0.3  # the share of ranges, the shortest, that are then trusted
 MOST_SKEW = 10.0
 PAIRED = 1500  # readings whose neighbours show the correlation
 NEIGHBOURS = (2, 3, 5, 9, 17, 33, 65, 129)
@@ -92,9 +91,7 @@ def discounted(problem: Problem, state: State) -> Problem:
     """The problem in which readings that share their error, taken on one pass of one place, count as fewer."""
     graph, seen = problem.graph, problem.graph.readings
     share, side = state.noise["correlated_share"], 2 * state.noise["correlation_length"]
-    trust = (
-        1 / (1 + (seen.value / np.quantile(seen.value, CLEAR)) ** 4) if problem.obstructed else np.ones(len(seen.value))
-    )
+    trust = problem.trust(seen.value)
     if not share:
         return replace(problem, weight=trust, patch=None)
     strides = np.where(graph.linked, np.linalg.norm(np.diff(state.poses[:, :3], axis=0), axis=1), side)
@@ -102,7 +99,7 @@ def discounted(problem: Problem, state: State) -> Problem:
     along = (1 - seen.share) * travelled[seen.before] + seen.share * travelled[seen.after]
     line = np.sort(key := along + seen.landmark * (travelled[-1] + 2 * side))
     crowd = np.searchsorted(line, key + side / 2) - np.searchsorted(line, key - side / 2)
-    patch = _group(seen.landmark, *np.floor(seen.poses(state.poses)[0][:, :3].T / side + 0.5))
+    patch = group(seen.landmark, *np.floor(seen.poses(state.poses)[0][:, :3].T / side + 0.5))
     weight = 1 / (1 + share * (np.maximum(crowd, np.median(crowd)) - 1))  # a lone reading may be a misread id
     return replace(problem, weight=trust * weight, patch=patch)
 
@@ -114,7 +111,7 @@ def is_obstructed(problem: Problem, state: State) -> bool:
     return bool(model.signal.metric and spread * np.sqrt(model.correlated_share) > WALLS)
 
 
-def _group(*columns: Floats | Ints) -> Ints:
+def group(*columns: Floats | Ints) -> Ints:
     """Numbers from 0 that are equal where all the columns are."""
     key = np.zeros(len(columns[0]))
     for column in columns:

@@ -213,4 +213,5 @@ def _spheres(
     columns = (height if dim == 2 else 0 * distance, model.signal.falloff(distance), noise / model.slope[seen.landmark])
     height, falloff, scale = (column.reshape(used.shape) for column in columns)
     centre = centre[:, :dim].reshape(*used.shape, dim).transpose(0, 2, 1)
-    return Spheres(model.signal, centre, height, falloff, scale, used.astype(float), model.skew)
+    share = used * problem.trust(seen.value).reshape(used.shape)
+    return Spheres(model.signal, centre, height, falloff, scale, share, model.skew)

@@ -34,7 +34,8 @@ class Problem:
     free_marks: Bools  # (L, 5)
     scale_priors: Mapping[str, tuple[float, float]]  # of the terms that are free only once known points give the scale
     posed: bool = False  # whether the known poses act, which they can once the map is in their frame
-    obstructed: bool = False  # whether long ranges are distrusted, as having come through walls
+    clear: float = np.inf  # m; longer ranges are distrusted, as having come through walls
+    doubt: Floats | float = 0.0  # (L,) m², the variance that rival layouts add
     weight: Floats | None = None  # (N,) the share of an independent reading that each one counts as
     patch: Ints | None = None  # (N,) readings of one landmark from one place share a number, and part of their error
 
@@ -46,6 +47,10 @@ class Problem:
 
     def on(self, graph: Graph) -> Problem:
         return replace(self, graph=graph, weight=None, patch=None)
+
+    def trust(self, value: Floats) -> Floats:
+        """How much readings of these values count, from 0 to 1."""
+        return 1 / (1 + (value / self.clear) ** 4)
 
     def free(self) -> Bools:
         """(U,) which unknowns are fitted."""

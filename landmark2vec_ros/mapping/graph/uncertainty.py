@@ -34,7 +34,7 @@ def sigmas(problem: Problem, state: State, *, framed: bool) -> tuple[Floats, Flo
         points = np.concatenate([state.marks[:, :dim], state.poses[:, :dim]])
         errors = _aligned(errors, _gauge(problem, state, points), count)
     variance = (errors**2).sum(axis=1).mean(axis=1)
-    doubt = _ambiguity(problem, state, float(np.sqrt(np.median(variance[count:]))))
+    doubt = problem.doubt + _ambiguity(problem, state, float(np.sqrt(np.median(variance[count:]))))
     doubt += _shadowing(problem, state) if state.signal.name == "rss" else _emptiness(problem, state)
     return np.sqrt(variance[:count] + doubt * problem.free_marks[:, 0]), np.sqrt(variance[count:])
 
