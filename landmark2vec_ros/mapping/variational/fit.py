@@ -34,7 +34,7 @@ PEAK = 4.0  # the power of the strengths that picks out a landmark's strongest r
 CENTRAL = 3.0  # and a scan's nearest landmarks
 HEDGE = 0.3  # share of each of two model-free estimates in the map of an open but shadowed site
 OPEN_SLACK = 2.0  # the likeliest layout of an open site is hardly bent, so known points mostly move it
-SHADOWING_ERROR = 0.25  # of a landmark on a shadowed site, in units of the layout
+LEAST_ERROR = (0.02, 0.25)  # in units of the layout: what a stochastic fit leaves, and what shadowing does
 LINKED = 0.85  # share of the spline in the path of a walled site
 
 
@@ -84,11 +84,12 @@ def _place(
     estimate, anchored = layout.estimate(survey, settings), np.isfinite(anchors[:, 0])
     scatter = layout.unit * trials.scatter * max(trials.shadowed, np.sqrt(trials.scans / len(survey)))
     warped = np.hypot(scatter, walled * np.nan_to_num(bending) / 2)
-    sigma = np.hypot(sampling_sigma(survey, estimate, anchored, dim), warped)
+    least = np.interp(trials.shadowed, (0, 1), LEAST_ERROR) * layout.unit
+    sigma = np.sqrt(sampling_sigma(survey, estimate, anchored, dim) ** 2 + warped**2 + least**2)
     progress("refining the map", 1.0)
     return replace(
         estimate,
-        sigma=np.where(anchored, ANCHOR_SIGMA, np.hypot(sigma, trials.shadowed * SHADOWING_ERROR * layout.unit)),
+        sigma=np.where(anchored, ANCHOR_SIGMA, sigma),
         path_sigma=np.hypot(layout.path_sigma, centroid_path(survey, warped[:, None], CENTRAL)[:, 0]),
         curves={"likeliest start": trials.losses} | ({"final fit": layout.losses} if len(layout.losses) else {}),
         figures={"shadowed_share": trials.share},
