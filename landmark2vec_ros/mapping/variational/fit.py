@@ -70,7 +70,7 @@ def _place(
     progress("refining the map", 0.0)
     known, walled = known_path(survey, dim), trials.walled
     if walled < 1:
-        layout, bending = _in_the_open(survey, anchors, trials, settings), 0.0
+        layout, bending = _in_the_open(survey, anchors, trials, settings)
     if walled > 0:
         averaged, bending = _behind_walls(survey, anchors, trials)
         layout = averaged if walled == 1 else layout.toward(averaged, walled)
@@ -83,7 +83,7 @@ def _place(
 
     estimate, anchored = layout.estimate(survey, settings), np.isfinite(anchors[:, 0])
     scatter = layout.unit * trials.scatter * max(trials.shadowed, np.sqrt(trials.scans / len(survey)))
-    warped = np.hypot(scatter, walled * np.nan_to_num(bending) / 2)
+    warped = np.hypot(scatter, np.nan_to_num(bending))
     least = np.interp(trials.shadowed, (0, 1), LEAST_ERROR) * layout.unit
     sigma = np.sqrt(sampling_sigma(survey, estimate, anchored, dim) ** 2 + warped**2 + least**2)
     progress("refining the map", 1.0)
@@ -96,20 +96,21 @@ def _place(
     )
 
 
-def _in_the_open(survey: Survey, anchors: Floats, trials: Trials, settings: TrainSettings) -> Layout:
-    """The likeliest layout, hedged as far as the site is shadowed.
+def _in_the_open(survey: Survey, anchors: Floats, trials: Trials, settings: TrainSettings) -> tuple[Layout, float]:
+    """The likeliest layout, hedged as far as the site is shadowed, and the error that the known points leave in it.
 
     A few known points pull too weakly to turn and scale a whole layout, so `bend` sets the frame, and they then join
     the fit to shape it.
     """
     known, belief = known_path(survey, settings.dim), trust(survey, trials.shadowed)
-    layout = Layout.around(survey, trials.positions)
+    layout, error = Layout.around(survey, trials.positions), 0.0
     if surveyed(survey):
         layout = refine(survey, layout, anchors, known, settings, belief, STEPS)
     else:
         layout = refine(survey, layout, anchors * np.nan, known * np.nan, settings, belief, STEPS)
-        if np.isfinite(anchors[:, 0]).any() or survey.has_position.any():
-            framed = bend(survey, anchors, layout, OPEN_SLACK)[0]
+        if given := np.isfinite(anchors[:, 0]).sum() + survey.has_position.sum():
+            framed, error = bend(survey, anchors, layout, OPEN_SLACK)
+            error /= np.sqrt(given)
             layout = refine(survey, framed, anchors, known, settings, belief, STEPS // 2)
             back = align(layout.positions, framed.positions, "similarity")
             layout = replace(layout, positions=back(layout.positions), path=back(layout.path))
@@ -118,11 +119,14 @@ def _in_the_open(survey: Survey, anchors: Floats, trials: Trials, settings: Trai
         hedge = replace(layout, positions=align(other, layout.positions, "similarity")(other))
         hedge = hedge if survey.has_position.any() else bend(survey, anchors, hedge)[0]
         positions = positions + HEDGE * trials.shadowed * (hedge.positions - layout.positions)
-    return replace(layout, positions=positions)
+    return replace(layout, positions=positions), error
 
 
 def _behind_walls(survey: Survey, anchors: Floats, trials: Trials) -> tuple[Layout, float]:
-    """Scans at the centroids of what they hear and landmarks at their strongest readings, bent as `bend` tells."""
+    """Scans at the centroids of what they hear and landmarks at their strongest readings, bent onto the known points.
+
+    The error that this leaves is taken as half that at a known point left out, whose neighbours are twice as far.
+    """
     layout, error = Layout.around(survey, trials.positions, CENTRAL), np.nan
     if not surveyed(survey):
         peaks = replace(layout, positions=weighted_centroids(survey, layout.path, PEAK))
@@ -131,7 +135,7 @@ def _behind_walls(survey: Survey, anchors: Floats, trials: Trials) -> tuple[Layo
             layout, error = layout.toward(replace(layout, path=linked[0]), LINKED), linked[1]
     known = known_path(survey, layout.path.shape[1])
     path = np.where(np.isnan(known), layout.path, known)
-    return replace(layout, positions=weighted_centroids(survey, path, PEAK), path=path), error
+    return replace(layout, positions=weighted_centroids(survey, path, PEAK), path=path), error / 2
 
 
 def _in_rough_metres(estimate: Estimate, survey: Survey, anchors: Floats, settings: TrainSettings) -> Estimate:
