@@ -18,8 +18,8 @@ from . import known
 from .descent import descend, likeliest, misfits
 from .folding import refolded
 from .keyframes import MOST_KEYFRAMES, Graph
-from .noise import discounted, is_obstructed, learn_correlation
-from .placement import complete, distances, reseat
+from .noise import discounted, is_obstructed, learn_correlation, torn
+from .placement import complete, distances, regrown, reseat
 from .problem import Problem, pose_problem
 from .starts import starts
 from .state import GAIN, YAW, State
@@ -30,6 +30,7 @@ STAGE = "fitting the map"
 HEIGHT_EVIDENCE = 10.0  # fall of the loss, beyond one for each landmark, that shows landmarks to be raised
 LEAST_HEIGHT = 0.3  # m; lower heights cannot be told from a sensor's small nonlinearities
 CLEAR = 0.3  # the share of ranges, the shortest, that are trusted at an obstructed site
+MENDS = 3  # times, at most, that torn places are laid out again
 SCALE_ERROR = 0.02  # expected of good odometry, and of a camera's ranges
 
 
@@ -60,6 +61,7 @@ def fit_graph(survey: Survey, anchors: Floats, settings: TrainSettings, progress
     fine = Graph.of(survey, timeline, keyframes=keyframes, quota=max(16_000 // count, 200), rng=rng)
     history: list[float] = []
     problem, state = _learn(problem.on(fine), _carried(problem, state, fine, timeline), history)
+    state = _mended(problem, state)
     progress(STAGE, 0.9)
     estimate = _estimate(problem, state, timeline, anchors)
     progress(STAGE, 1.0)
@@ -71,6 +73,25 @@ def _learn(problem: Problem, state: State, history: list[float] | None = None) -
     state = learn_correlation(problem, descend(discounted(problem, state), state, 4, history))
     problem = discounted(problem, state)
     return problem, descend(problem, reseat(problem, state), 8, history)
+
+
+def _mended(problem: Problem, state: State) -> State:
+    """The state with its torn places laid out again from the sound map around them, if that fits better."""
+    seen = problem.graph.readings
+    for _ in range(MENDS):
+        loose = np.bincount(seen.nearest, torn(problem, state)[seen.landmark], len(state.poses)) > 0
+        if not loose.any():
+            break
+        inside = np.bincount(seen.landmark, loose[seen.nearest] - 0.5, len(state.marks)) > 0
+        marks, poses = state.marks.copy(), state.poses.copy()
+        marks[inside & problem.free_marks[:, 0], : problem.dim] = poses[loose, : problem.dim] = np.nan
+        patched = regrown(problem, replace(state, marks=marks, poses=poses))
+        for _ in range(2):
+            patched = descend(problem, reseat(problem, patched), 2)
+        if np.diff(misfits(problem, [state, patched]))[0] >= 0:
+            break
+        state = patched
+    return state
 
 
 def _through_walls(problem: Problem, blank: State, rng: np.random.Generator) -> tuple[Problem, State]:

@@ -29,6 +29,7 @@ HALF_TRUSTED = 0.8  # the range that counts half when it is too long
 SEARCHES, COPIES = 8, 6  # searches that know nothing of each other, and the folds that each tries in a round
 ROUNDS, WORK = 40, 100_000  # at most, and rounds times ranges
 STEPS, RATE = 40, 0.07  # of one relaxation
+UNTIMED = 0.3  # error allowed for where no steady pace shows the corners, and so all searches may miss them alike
 TEMPERATURE = 5.0  # loss by which a rival is e times less likely; errors through walls are far from independent
 
 
@@ -101,6 +102,7 @@ def refolded(problem: Problem, state: State, rng: np.random.Generator) -> tuple[
     misses = np.array([align(rival, best[:count], "rigid")(rival) - best[:count] for rival in layouts[:, :count]])
     poses = np.column_stack([best[count + place], state.poses[:, 2:]])
     doubt = odds @ (misses**2).sum(axis=2) / odds.sum()
+    doubt += (1 - graph.linked.mean()) * (UNTIMED * unit) ** 2
     return replace(problem, doubt=doubt), replace(state, poses=poses).with_positions(best[:count])
 
 

@@ -13,6 +13,7 @@ from .state import YAW, State
 from .terms import Term
 
 LEEWAY = 10.0  # an unknown that nothing determines is uncertain by this many typical distances, or radians
+BENDING = 0.02  # of the curvature that damps a step at an open site; all of it would keep a large map from unbending
 
 
 class Linearization:
@@ -69,6 +70,7 @@ class Linearization:
         poses[:, YAW] = LEEWAY**-2
         if level_scale is not None:
             bend = -(level_scale**2) * self.terms[0].residual * state.model.gradient(seen.landmark, distance) / distance
+            bend *= 1.0 if np.isfinite(self.problem.clear) else BENDING
             poses[:, :3] += (np.maximum(np.bincount(seen.nearest, bend, len(poses)), 0) * ~graph.driven)[:, None]
             marks[:, :3] += np.maximum(np.bincount(seen.landmark, bend, len(marks)), 0)[:, None]
         return damping

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import cKDTree
 
-from ...arrays import Floats, Ints
+from ...arrays import Bools, Floats, Ints
 from ...signals import robust_weight
 from .linearization import Linearization
 from .problem import Problem
@@ -24,6 +24,8 @@ CEILINGS = {  # times a typical scale; a path or a gain any looser would bend to
     "gain_spread": 10.0,
 }
 WALLS = 0.4  # m of persistent error in a typical range, which only obstacles explain
+TORN = 0.05  # share of blunders, beyond twice the usual, that shows a fold
+LOCAL = 0.2  # share of the scans, at most, that read a landmark which can be folded away
 MOST_SKEW = 10.0
 PAIRED = 1500  # readings whose neighbours show the correlation
 NEIGHBOURS = (2, 3, 5, 9, 17, 33, 65, 129)
@@ -109,6 +111,18 @@ def is_obstructed(problem: Problem, state: State) -> bool:
     model = state.model
     spread = np.median(model.spread(problem.graph.readings.value)) * (1 + model.skew) / 2
     return bool(model.signal.metric and spread * np.sqrt(model.correlated_share) > WALLS)
+
+
+def torn(problem: Problem, state: State) -> Bools:
+    """(L,) the landmarks at a fold in a map without odometry, where scans to one side or the other cannot fit.
+
+    They are read in only a small part of the site, and far more of their readings are blunders than is usual.
+    """
+    graph, count = problem.graph, len(state.marks)
+    heard = np.bincount(graph.readings.landmark, minlength=count)
+    blunders = np.bincount(graph.readings.landmark, ~next(readings(problem, state)).credible(), count)
+    usual = np.median(blunders / np.maximum(heard, 1))
+    return (blunders > (TORN + 2 * usual) * heard + 2) & (heard < LOCAL * len(graph)) & ~graph.driven.any()
 
 
 def group(*columns: Floats | Ints) -> Ints:

@@ -32,6 +32,20 @@ def complete(problem: Problem, state: State) -> State:
     return replace(state, poses=_filled(state.poses), marks=_filled(state.marks))
 
 
+def regrown(problem: Problem, state: State) -> State:
+    """Like `complete` for untimed scans, but a point waits until enough others are placed to leave it no choice."""
+    graph, seen = problem.graph, problem.graph.readings
+    for _ in range(2 * ROUNDS):
+        ready = np.bincount(seen.nearest, np.isfinite(state.marks[seen.landmark, 0]), len(graph)) > problem.dim
+        state = place_path(problem, state, ready & np.isnan(state.poses[:, 0]), pooled=False)
+        support = np.bincount(seen.landmark, np.isfinite(state.poses[seen.nearest, 0]), len(state.marks))
+        support *= np.isnan(state.marks[:, 0])
+        if not support.any():
+            break
+        state = place_landmarks(problem, state, support > support.max() / 2)
+    return complete(problem, state)
+
+
 def _filled(points: Floats) -> Floats:
     """Points with any NaN replaced by a spot near the others' middle, a different one for each."""
     middle = np.nansum(points, axis=0) / np.maximum(np.isfinite(points).sum(axis=0), 1)

@@ -20,6 +20,7 @@ SIGNAL_PRIORS = {  # deviations of the site's gain and slope, then of a landmark
     "rss": (30.0, 0.7, 3.0, 0.1),
     "size": (30.0, 0.0, 1.0, 0.0),
 }
+RARE = 0.25  # a pair heard together less than this share as often as their usual pairs may be of misread ids
 WIDEST_VIEW = 1.3  # rad either side of its axis, for a sensor that may be a camera
 
 

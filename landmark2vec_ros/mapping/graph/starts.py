@@ -15,7 +15,7 @@ from ...signals import MotionModel
 from .descent import descend
 from .known import robust_alignment
 from .placement import complete, distances, place_landmarks, reseat, separation, sightings
-from .problem import MOTION_NOISE, Problem
+from .problem import MOTION_NOISE, RARE, Problem
 from .state import YAW, State
 from .terms import readings
 
@@ -25,7 +25,6 @@ MOST_STAGES = 10
 LAXITY = 30.0  # times the typical noise at which a stage begins, so that a loop that closes is no blunder
 STAGE_STEPS = 6
 PAIR_LAGS = (1, 2, 3, 4, 6, 9)  # readings this far apart in time order are compared
-RARE = 0.25  # a pair heard together less than this share as often as their usual pairs may be of misread ids
 PIVOTS = 100  # landmarks that the others are laid out from
 
 

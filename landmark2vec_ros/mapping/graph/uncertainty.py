@@ -5,11 +5,14 @@ from __future__ import annotations
 import itertools
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from ...arrays import Floats
 from .linearization import Linearization
+from .noise import torn
 from .placement import best_and_rival, distances, flattest, landmark_spheres
-from .problem import Problem
+from .problem import RARE, Problem
 from .state import State
 from .terms import all_terms, readings
 from .transmitters import nearness_scale
@@ -19,6 +22,8 @@ BATCHES = 3
 STRAIGHT = 5.0  # path sigmas of width within which a path may be a straight line
 SHADOWS = 0.5  # variance that large shadows add, in squared nearness scales, if all of the noise is correlated
 DECISIVE = 20.0  # margin of the loss that rules a mirror image out
+PROMPT = 3.0  # usual intervals between scans, within which two count as read together
+STRAYS = 0.2  # share of the landmarks that may be loose without putting the rest in doubt
 INEFFICIENCY = 1.25  # robust weights overstate what a reading says by this factor, for normal noise
 
 
@@ -36,6 +41,8 @@ def sigmas(problem: Problem, state: State, *, framed: bool) -> tuple[Floats, Flo
     variance = (errors**2).sum(axis=1).mean(axis=1)
     doubt = problem.doubt + _ambiguity(problem, state, float(np.sqrt(np.median(variance[count:]))))
     doubt += _shadowing(problem, state) if state.signal.name == "rss" else _emptiness(problem, state)
+    if not framed and not problem.graph.driven.any():
+        doubt += _looseness(problem, state)
     return np.sqrt(variance[:count] + doubt * problem.free_marks[:, 0]), np.sqrt(variance[count:])
 
 
@@ -84,6 +91,31 @@ def _ambiguity(problem: Problem, state: State, path_sigma: float) -> Floats:
     return variance
 
 
+def _looseness(problem: Problem, state: State) -> Floats:
+    """(L,) a variance of the site's size where, without odometry, the map is in parts that nothing holds together.
+
+    A part is of landmarks that are often read together. It takes two landmarks of each to join two parts.
+    """
+    graph, seen, count = problem.graph, problem.graph.readings, len(state.marks)
+    credible, lapse = next(readings(problem, state)).credible(), np.diff(graph.clock)
+    close = graph.linked & (lapse <= PROMPT * np.median(lapse[graph.linked] if graph.linked.any() else 0.0))
+    heard = sparse.csr_matrix((credible * 1.0, (seen.nearest, seen.landmark)), shape=(len(graph), count))
+    heard = sparse.vstack([heard, (heard[:-1] + heard[1:])[close]]).sign()
+    together = sparse.triu(heard.T @ heard, 1)
+    together = (together + together.T).tocoo()
+    most = together.max(axis=1).toarray().ravel()
+    often = together.copy()
+    often.data = 1.0 * (often.data >= RARE * np.minimum(most[often.row], most[often.col]))
+    part = connected_components(often > 0)[1]
+    member = sparse.csr_matrix((np.ones(count), (np.arange(count), part)))
+    touching = member.T @ (together @ member).sign()
+    part = connected_components(touching.minimum(touching.T) >= 2)[1][part]
+    read = np.bincount(seen.landmark, minlength=count) > 0
+    outside = 1 - np.bincount(part, read)[part] / read.sum()
+    size = state.marks[read, :3].var(axis=0).sum() + np.median(distances(state, seen)) ** 2
+    return np.where(outside > STRAYS, size * outside, 0.0)
+
+
 def _shadowing(problem: Problem, state: State) -> float:
     """A variance for shadows as large as the site, which move a transmitter and leave no residual.
 
@@ -95,11 +127,12 @@ def _shadowing(problem: Problem, state: State) -> float:
 def _emptiness(problem: Problem, state: State) -> Floats:
     """(L,) a variance that rises to the size of the site as the fit fails to explain the readings.
 
-    It may leave all of their variation unexplained, or write most of one landmark's off as blunders.
+    It may leave all of their variation unexplained, write most of one landmark's off as blunders, or be torn.
     """
     seen, term, count = problem.graph.readings, next(readings(problem, state)), len(state.marks)
     heard = np.maximum(np.bincount(seen.landmark, minlength=count), 1)
     mean = np.bincount(seen.landmark, seen.level, count) / heard
     unexplained = np.median(np.abs(term.residual)) / (np.median(np.abs(seen.level - mean[seen.landmark])) + 1e-12)
     written_off = np.bincount(seen.landmark, ~term.credible(), count) > heard / 2
+    written_off |= torn(problem, state)
     return (np.median(distances(state, seen)) * np.maximum(min(unexplained, 1) ** 4, written_off)) ** 2

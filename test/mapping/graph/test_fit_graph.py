@@ -200,3 +200,10 @@ def test_a_survey_without_readings_is_refused():
     survey = site(scans=10).survey
     with pytest.raises(DegenerateError, match="no readings"):
         fitted(survey.keep_readings(survey.value < 0))
+
+
+def test_two_rooms_that_are_never_read_together_have_a_large_sigma():
+    survey = site().survey
+    in_room = (survey.landmark < COUNT // 2) == (survey.scan < len(survey) // 2)
+    survey = replace(survey, odometry={}).keep_readings(in_room)
+    assert fitted(survey).sigma.min() > 5
