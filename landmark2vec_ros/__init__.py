@@ -7,12 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .api import evaluate, inspect, localize, simulate, train
+    from .api import Localizer, evaluate, evaluate_fixes, inspect, localize, simulate, train
     from .errors import DegenerateError, InputError, Landmark2VecError, MissingDependencyError
-    from .evaluation import Evaluation, FixEvaluation, evaluate_fixes
+    from .evaluation import Evaluation, FixEvaluation
     from .landmark_map import LandmarkMap, Points
     from .localization.fix import Fix, Fixes
-    from .localization.localizer import Localizer
     from .settings import LocalizeSettings, SimulationSettings, TrainSettings
     from .simulation import Simulation
     from .storage.fixes import read_fixes, write_fixes
@@ -23,12 +22,11 @@ if TYPE_CHECKING:
     from .survey import Odometry, Scan, Survey
 
 _MODULES = {
-    "api": ("evaluate", "inspect", "localize", "simulate", "train"),
+    "api": ("Localizer", "evaluate", "evaluate_fixes", "inspect", "localize", "simulate", "train"),
     "errors": ("DegenerateError", "InputError", "Landmark2VecError", "MissingDependencyError"),
-    "evaluation": ("Evaluation", "FixEvaluation", "evaluate_fixes"),
+    "evaluation": ("Evaluation", "FixEvaluation"),
     "landmark_map": ("LandmarkMap", "Points"),
     "localization.fix": ("Fix", "Fixes"),
-    "localization.localizer": ("Localizer",),
     "settings": ("LocalizeSettings", "SimulationSettings", "TrainSettings"),
     "simulation": ("Simulation",),
     "storage.fixes": ("read_fixes", "write_fixes"),

@@ -7,19 +7,25 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
+
 from . import evaluation, simulation
+from .arrays import Floats
 from .errors import InputError
+from .geometry import Transform
 from .landmark_map import LandmarkMap, Points
+from .localization import localizer
 from .localization.fix import Fixes
 from .progress import Progress, silent
 from .settings import LocalizeSettings, SimulationSettings, TrainSettings
 from .storage.atomic import text_output
-from .storage.fixes import write_fixes
+from .storage.fixes import NamedFixes, names_of, read_fixes, write_fixes
 from .storage.inputs import PathLike, kind_of, read_survey
 from .storage.map_folder import check_map_output, read_map, write_map
-from .storage.outputs import check_file_output
+from .storage.outputs import EVALUATION_START, FIXES_START, check_file_output
 from .storage.simulated import check_simulation_output, write_simulation
 from .storage.tables.points import read_points
+from .storage.tables.poses import read_poses
 from .survey import Survey
 
 Recording: TypeAlias = "Survey | PathLike | Sequence[PathLike]"
@@ -67,18 +73,24 @@ def localize(
     *,
     settings: LocalizeSettings | None = None,
     progress: Progress = silent,
-) -> Fixes:
+) -> NamedFixes:
     """A fix for each scan, tracked where the survey has odometry, and saved if `output` names a file."""
-    from .localization import localizer
-
     if output is not None:
-        check_file_output(output, [*_paths(survey), *_paths(landmark_map)])
+        check_file_output(output, [*_paths(survey), *_paths(landmark_map)], FIXES_START)
     landmark_map = _map(landmark_map)
     survey = _survey(survey, landmark_map.model.signal.name, progress)
-    fixes = localizer.localize(landmark_map, survey, settings, progress)
+    found = localizer.localize(landmark_map, survey, settings, progress)
+    fixes = NamedFixes(found.t, found.pose, found.covariance, found.status, survey.scan_names)
     if output is not None:
-        write_fixes(output, fixes, survey.scan_names)
+        write_fixes(output, fixes)
     return fixes
+
+
+class Localizer(localizer.Localizer):
+    """Turns scans into fixes one at a time, as the mapper does, on a map or the map in a folder."""
+
+    def __init__(self, landmark_map: LandmarkMap | PathLike, settings: LocalizeSettings | None = None) -> None:
+        super().__init__(_map(landmark_map), settings)
 
 
 def evaluate(
@@ -86,7 +98,7 @@ def evaluate(
 ) -> evaluation.Evaluation:
     """Compare a map with the true positions, and draw the two side by side if `report` names an HTML file."""
     if report is not None:
-        check_file_output(report, [*_paths(landmark_map), *_paths(truth)])
+        check_file_output(report, [*_paths(landmark_map), *_paths(truth)], EVALUATION_START)
     landmark_map, truth = _map(landmark_map), _points(truth)
     result = evaluation.evaluate(landmark_map, truth)
     if report is not None:
@@ -96,6 +108,22 @@ def evaluate(
         with text_output(Path(report)) as file:
             file.write(page)
     return result
+
+
+def evaluate_fixes(
+    fixes: Fixes | PathLike, truth: Floats | PathLike, transform: Transform | None = None
+) -> evaluation.FixEvaluation:
+    """Compare fixes with a table of true poses, or an array (S, 4: x, y, z, yaw; NaN where unknown) of them.
+
+    `transform` goes from the map's frame to the truth's, as those of `evaluate` do.
+    """
+    fixes = fixes if isinstance(fixes, Fixes) else read_fixes(fixes)
+    if isinstance(truth, str | Path):
+        truth, _ = read_poses(truth).at(names_of(fixes).tolist(), fixes.t, prefer_time=True)
+    truth = np.asarray(truth, dtype=float)
+    if truth.shape != fixes.pose.shape:
+        raise InputError(f"the true poses have shape {truth.shape}; give x, y, z, yaw of each scan: {fixes.pose.shape}")
+    return evaluation.evaluate_fixes(fixes, truth, transform)
 
 
 def simulate(settings: SimulationSettings | None = None, output: PathLike | None = None) -> simulation.Simulation:

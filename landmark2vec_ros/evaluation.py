@@ -65,6 +65,7 @@ class FixEvaluation:
     errors: Errors  # in the plane, of those that have a fix
     yaw_error: float  # mean, rad; NaN without headings
     coverage: float  # share of the true positions that lie inside their fix's 95 % ellipse
+    by_status: dict[str, Errors]  # `errors`, apart for each status that occurs
 
 
 def evaluate(landmark_map: LandmarkMap, truth: Points) -> Evaluation:
@@ -109,7 +110,9 @@ def evaluate_fixes(fixes: Fixes, truth: Floats, transform: Transform | None = No
     ahead = np.column_stack([np.cos(pose[:, 3]), np.sin(pose[:, 3])]) @ turn[:2]
     off = np.abs(wrap(np.arctan2(ahead[:, 1], ahead[:, 0]) - true[:, 3]))
     yaw_error = float(np.nanmean(off)) if np.isfinite(off).any() else np.nan
-    return FixEvaluation(int(known.sum()), Errors(np.linalg.norm(error, axis=1)), yaw_error, float(inside.mean()))
+    distance, status = np.linalg.norm(error, axis=1), fixes.status[scored]
+    by_status = {name: Errors(distance[status == name]) for name in np.unique(status).tolist()}
+    return FixEvaluation(int(known.sum()), Errors(distance), yaw_error, float(inside.mean()), by_status)
 
 
 def _fit(found: Floats, true: Floats, kind: Alignment, mirror: bool) -> Transform:

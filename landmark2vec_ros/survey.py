@@ -8,12 +8,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .arrays import Bools, Floats, Ints
 from .errors import InputError
 from .geometry import wrap
 from .limits import MAX_SCAN_READINGS
+from .signals import SIGNALS
+from .sources.units import FARTHEST
 
 READING_COLUMNS = ("value", "t", "bearing", "sensor")
 SCAN_COLUMNS = ("scan_t", "scan_names", "complete", "drive", "known")
@@ -102,14 +104,23 @@ class Survey:
         return cls(signal, tuple(ids), starts, landmark.astype(np.int32, copy=False), value, **(absent | given))
 
     @classmethod
-    def from_matrix(cls, signal: str, matrix: Floats, ids: Sequence[str] | None = None, **given: Any) -> Survey:
-        """A survey from an S × L matrix with NaN for unheard. Ids default to the column numbers."""
-        heard = np.isfinite(matrix)
-        ids = [str(column) for column in range(matrix.shape[1])] if ids is None else ids
-        landmark = np.broadcast_to(np.arange(len(ids), dtype=np.int32), matrix.shape)[heard]
-        return cls.build(
-            signal, ids, _starts(heard.sum(axis=1)), landmark, matrix[heard].astype(float, copy=False), **given
-        )
+    def from_matrix(cls, signal: str, matrix: ArrayLike, ids: Sequence[str] | None = None, **given: Any) -> Survey:
+        """A survey from an S × L matrix with NaN, or a code such as 100 dBm, for unheard. Ids default to 0, 1, ..."""
+        if signal not in SIGNALS:
+            raise InputError(f"there is no signal {signal!r}; use one of {', '.join(SIGNALS)}")
+        remedy = "give a row of numbers for each scan, with a column for each id"
+        try:
+            values = np.asarray(matrix, dtype=float)
+        except (TypeError, ValueError):
+            raise InputError(f"the matrix is ragged or holds text; {remedy}") from None
+        if values.ndim != 2 or (ids is not None and len(ids) != values.shape[1]):
+            raise InputError(f"the matrix has shape {values.shape}; {remedy}")
+        heard = SIGNALS[signal].is_reading(values)
+        if SIGNALS[signal].metric:
+            heard &= values < FARTHEST
+        ids = [str(name) for name in (range(values.shape[1]) if ids is None else ids)]
+        landmark = np.broadcast_to(np.arange(len(ids), dtype=np.int32), values.shape)[heard]
+        return cls.build(signal, ids, _starts(heard.sum(axis=1)), landmark, values[heard], **given)
 
     @classmethod
     def from_scans(cls, signal: str, scans: Sequence[Scan], **given: Any) -> Survey:

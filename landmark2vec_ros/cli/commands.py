@@ -9,16 +9,13 @@ from dataclasses import fields
 from pathlib import Path
 
 from .. import api
-from ..evaluation import evaluate_fixes
 from ..progress import Progress
 from ..settings import LocalizeSettings, S, SimulationSettings, TrainSettings
-from ..storage.fixes import read_fixes
 from ..storage.inputs import kind_of, parameters_in, read_survey
 from ..storage.map_folder import check_map_output, read_map
-from ..storage.outputs import check_file_output
+from ..storage.outputs import EVALUATION_START, FIXES_START, check_file_output
 from ..storage.simulated import simulation_files
 from ..storage.tables.points import read_points
-from ..storage.tables.poses import read_poses
 from ..storage.values import UnknownSignal
 from ..survey import Survey
 from . import summary
@@ -62,7 +59,7 @@ def train(arguments: Namespace) -> None:
 
 def localize(arguments: Namespace) -> None:
     settings = _settings(LocalizeSettings, arguments, "mapper", others=parameters_in(arguments.config, "mapper"))
-    check_file_output(arguments.output, [*_input_files(arguments), arguments.map])
+    check_file_output(arguments.output, [*_input_files(arguments), arguments.map], FIXES_START)
     landmark_map = read_map(arguments.map)
     with progress_bar() as progress:
         survey = _read(arguments, landmark_map.model.signal.name, progress)
@@ -77,14 +74,14 @@ def evaluate(arguments: Namespace) -> None:
     if arguments.truth:
         report = arguments.output or (arguments.map / "evaluation.html" if os.access(arguments.map, os.W_OK) else None)
         if report:
-            check_file_output(report, [arguments.map, arguments.truth, arguments.fixes, arguments.poses])
+            inputs = [arguments.map, arguments.truth, arguments.fixes, arguments.poses]
+            check_file_output(report, inputs, EVALUATION_START)
         evaluation = api.evaluate(landmark_map, arguments.truth, report)
         show([*summary.of_evaluation(evaluation), *([f"Wrote {report}"] if report else [])])
     if arguments.fixes:
-        fixes, names = read_fixes(arguments.fixes)
-        path, _ = read_poses(arguments.poses).at(names.tolist(), fixes.t, prefer_time=True)
         transform = evaluation.transforms[evaluation.fair] if evaluation else None
-        show(summary.of_fix_evaluation(evaluate_fixes(fixes, path, transform), evaluation, landmark_map))
+        errors = api.evaluate_fixes(arguments.fixes, arguments.poses, transform)
+        show(summary.of_fix_evaluation(errors, evaluation, landmark_map))
 
 
 def inspect(arguments: Namespace) -> None:

@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import importlib
+import re
 import signal
 import sys
 from functools import partial
+from itertools import pairwise
 
-from ..errors import Landmark2VecError, missing_dependency
+from ..errors import InputError, Landmark2VecError, missing_dependency
 
 READY = "ready"  # the log line that launch files wait for
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
+USAGE = """usage: {name}_node [--ros-args [--params-file YAML] [-p NAME:=VALUE]... [-r FROM:=TO]...]
+
+Runs the {name} until Ctrl-C. It reads the section /**/{name} of a parameter file.
+docs/nodes.md lists its parameters and topics; while it runs, so does `ros2 param list`."""
 
 
 def run(name: str) -> int:
@@ -18,6 +24,9 @@ def run(name: str) -> int:
 
     A signal is only noted, so it never cuts a callback short and the node closes with ROS still up.
     """
+    if {"-h", "--help"}.intersection(sys.argv[1:]):
+        print(USAGE.format(name=name))
+        return 0
     signalled: list[int] = []
     for number in SIGNALS:
         signal.signal(number, lambda received, _: signalled.append(received))
@@ -40,13 +49,29 @@ def run(name: str) -> int:
     return 1
 
 
+def _start_ros() -> None:
+    """Start rclpy with the command line. Its parameter files are read first, as ROS says little of what is wrong."""
+    import rclpy
+    from rclpy.signals import SignalHandlerOptions
+
+    from ..storage.config_file import read_sections
+
+    for option, path in pairwise(sys.argv):
+        if option == "--params-file":
+            read_sections(path)
+    try:
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:  # the base of rclpy's own errors
+        cause = " ".join(re.sub(r", at \S+:\d+", "", str(error)).split())
+        raise InputError(f"ROS cannot start ({cause}); check the arguments and the parameter file") from error
+
+
 def _spin(name: str, signalled: list[int]) -> None:
     import rclpy
     from rclpy.executors import SingleThreadedExecutor
-    from rclpy.signals import SignalHandlerOptions
 
     make_node = getattr(importlib.import_module(f"{__package__}.{name}"), name.capitalize())
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    _start_ros()
     try:
         node, executor = make_node(), SingleThreadedExecutor()
         executor.add_node(node)

@@ -23,6 +23,7 @@ NO_LANDMARKS = re.compile(
     r"(sensor_msgs/msg/(?!Range$)|(tf2?|nav2?|geometry|rcl|rosgraph|diagnostic|visualization|action|lifecycle|map|"
     r"rosbag2|control|trajectory|statistics)(_msgs|_interfaces)?/|.*/(srv|action)/)"
 )
+COLLECTOR = "/**/collector:\n  ros__parameters:"
 SIGNAL_ORDER = ("range", "size", "rss")  # by the quality of the map that they give
 
 
@@ -54,7 +55,7 @@ def suggest_config(bag: Bag) -> Suggestion:
     parameters: dict[str, Any] = {"signal": next(iter(chosen.values())).signal, **odometry_parameters(bag)}
     sources = _sources(bag, chosen)
     parameters["sources"] = list(sources)
-    lines = ["/**/collector:", "  ros__parameters:", *(f"    {key}: {_yaml(parameters[key])}" for key in parameters)]
+    lines = [COLLECTOR, *(f"    {key}: {_yaml(parameters[key])}" for key in parameters)]
     frames, base = first_frames(bag), parameters.get("base_frame_id", CollectorSettings.base_frame_id)
     for name, settings in sources.items():
         frame = _first_frame(bag, settings["topic"])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,18 +20,32 @@ from .tables.poses import PoseColumns
 AXES = ("x", "y", "z", "yaw")
 PAIRS = ((0, 0), (0, 1), (1, 1), (0, 2), (1, 2), (2, 2), (0, 3), (1, 3), (2, 3), (3, 3))
 COVARIANCES = {f"cov_{AXES[row]}{AXES[column]}": (row, column) for row, column in PAIRS}
+TUM_HEADER = "# landmark2vec fixes: t x y z qx qy qz qw\n"  # tells them from a true path, which must not be replaced
 
 
-def write_fixes(path: str | Path, fixes: Fixes, scan_names: NDArray[Any] | None = None) -> None:
-    """A row for each scan, or if the name ends in `.tum`, a line for each fix. Names default to the row numbers."""
+@dataclass(frozen=True)
+class NamedFixes(Fixes):
+    """Fixes with the names (S,) that their scans have in the recording."""
+
+    scan_names: NDArray[Any]
+
+
+def names_of(fixes: Fixes) -> NDArray[Any]:
+    """The names (S,) of the scans, or else their row numbers."""
+    return fixes.scan_names if isinstance(fixes, NamedFixes) else np.arange(len(fixes))
+
+
+def write_fixes(path: str | Path, fixes: Fixes) -> None:
+    """A row for each scan, or if the name ends in `.tum`, a line for each fix."""
     with text_output(Path(path)) as file:
         if Path(path).suffix.lower() == ".tum":
+            file.write(TUM_HEADER)
             file.writelines(" ".join(map(repr, line)) + "\n" for line in _tum(fixes).tolist())
             return
         covariance = np.where(np.isfinite(fixes.pose[:, :1, None]), fixes.covariance, np.nan)
         columns = {
             "t": fixes.t,
-            "scan": np.arange(len(fixes)) if scan_names is None else scan_names,
+            "scan": names_of(fixes),
             **dict(zip(AXES, fixes.pose.T, strict=True)),
             **{name: covariance[:, row, column] for name, (row, column) in COVARIANCES.items()},
             "status": fixes.status,
@@ -38,8 +53,8 @@ def write_fixes(path: str | Path, fixes: Fixes, scan_names: NDArray[Any] | None 
         write_columns(file, columns)
 
 
-def read_fixes(path: str | Path) -> tuple[Fixes, NDArray[Any]]:
-    """The fixes in a table that `write_fixes` wrote, and the names of their scans."""
+def read_fixes(path: str | Path) -> NamedFixes:
+    """The fixes in a table that `write_fixes` wrote."""
     if Path(path).suffix.lower() == ".tum":
         raise InputError(f"{path} has no scan names or covariances; localize to a CSV, or score it with evo")
     table = find_table(Path(path), ("t", "scan", "x", "y"))
@@ -56,7 +71,7 @@ def read_fixes(path: str | Path) -> tuple[Fixes, NDArray[Any]]:
         np.array([*labels.index, ""], dtype=object)[number]
         for labels, number in zip(texts.values(), numbers, strict=True)
     )
-    return Fixes(t, pose, covariance, status.astype(str)), names
+    return NamedFixes(t, pose, covariance, status.astype(str), names)
 
 
 def _tum(fixes: Fixes) -> NDArray[Any]:

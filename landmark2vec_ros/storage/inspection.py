@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,8 +18,10 @@ from ..settings import TrainSettings
 from ..signals import SIGNALS
 from ..sources import cloud
 from ..survey import Survey
-from .bag_config import Suggestion, suggest_config
+from ..wording import counted
+from .bag_config import COLLECTOR, Suggestion, suggest_config
 from .bag_survey import collect, collection_for, open_bag
+from .tables.odometry import OUTSIDE
 
 if TYPE_CHECKING:
     from .bag_reader import Bag
@@ -50,7 +52,10 @@ def describe_survey(survey: Survey) -> Inspection:
     """The readings, landmarks, motion and gaps of a survey, with a verdict."""
     heard = np.bincount(survey.landmark, minlength=len(survey.ids))
     drives = np.unique(survey.drive).tolist()
-    lines = [f"Readings:  {len(survey.value):,} of {survey.signal} in {len(survey):,} scans and {len(drives)} drive(s)"]
+    lines = [
+        f"Readings:  {len(survey.value):,} of {survey.signal} in {counted(len(survey), 'scan')}"
+        + ("" if OUTSIDE in survey.dropped else f" and {counted(len(drives), 'drive')}")
+    ]
     if len(survey.value):
         busiest = [
             f"{survey.ids[row]} ({heard[row]})" for row in np.argsort(-heard, kind="stable")[: (heard > 0).sum()]
@@ -66,7 +71,7 @@ def describe_survey(survey: Survey) -> Inspection:
     length = sum(np.hypot(*np.diff(track.pose[:, :2], axis=0).T).sum() for track in tracks)
     lines.append(f"Odometry:  {length:.1f} m, {_pace([track.t for track in tracks])}" if tracks else "Odometry:  none")
     if known := int(survey.has_position.sum()):
-        lines.append(f"Known:     the poses of {known:,} scans, in {survey.known_frame or 'map'}")
+        lines.append(f"Known:     the poses of {counted(known, 'scan')}, in {survey.known_frame or 'map'}")
     lines += [f"Left out:  {count:,} {reason}" for reason, count in survey.dropped.items()]
     enough, verdict = _verdict(survey, int((heard >= FEWEST_READINGS).sum()))
     return Inspection([*lines, *verdict], enough)
@@ -79,26 +84,28 @@ def inspect_bag(path: Path | str, msg_paths: Sequence[Path | str] = ()) -> Inspe
         lines = [*_topic_table(bag), "", *suggestion.remarks]
         found = _try(bag, suggestion)
         messages = {name: topic.count for name, topic in bag.topics.items()}
-        return Inspection([*lines, *found.lines], found.enough, suggestion.text, messages)
+        return Inspection([*lines, *found.lines], found.enough, suggestion.text or found.config, messages)
 
 
 def _try(bag: Bag, suggestion: Suggestion) -> Inspection:
-    """Describe what the suggested config reads, or why it reads nothing."""
+    """Describe what the suggested config reads, or why it reads nothing, with a config that names no sources."""
     try:
         if suggestion.parameters is not None:
-            return describe_survey(collect(bag, collection_for(bag, suggestion.parameters)))
+            survey = collect(bag, collection_for(bag, suggestion.parameters))
+            return replace(describe_survey(survey), config=f"{COLLECTOR}\n    signal: {survey.signal}")
         cause = f"no topic has familiar fields, and none is {cloud.TOPIC}; docs/sensors.md shows how to write a config"
     except InputError as error:
         cause = str(error)
     losses = [f"Left out:  {count:,} {reason}" for reason, count in bag.losses.items()]
-    return Inspection([*losses, f"Not enough to map from: {cause if bag.count else 'it holds no messages'}."], False)
+    verdict = f"Not enough to map from: {cause if bag.count else 'it holds no messages'}."
+    return Inspection([*losses, verdict], False, f"{COLLECTOR}\n    signal: rss  # or range or size; add the sources")
 
 
 def _topic_table(bag: Bag) -> list[str]:
     duration = bag.end - bag.start if bag.count else 0.0
     name_width = max(map(len, bag.topics), default=0)
     type_width = max((len(topic.type) for topic in bag.topics.values()), default=0)
-    return [f"{bag.path}: {bag.count:,} messages in {duration:.1f} s"] + [
+    return [f"{bag.path}: {counted(bag.count, 'message')} in {duration:.1f} s"] + [
         f"  {name:{name_width}}  {topic.type:{type_width}}  {topic.count:9,}"
         + (f"  {(topic.count - 1) / duration:8.1f} Hz" if topic.count > 1 and duration > 1e-3 else "")
         for name, topic in sorted(bag.topics.items())
@@ -116,13 +123,16 @@ def _pace(drives: list[Floats]) -> str:
     if not gaps.any():
         return f"{text}, no gaps"
     when = np.concatenate([t[:-1] - t[:1] for t in times])[steps.argmax()]
-    return f"{text}, {gaps.sum()} gap(s); the longest lasts {steps.max():.1f} s, from {when:.1f} s into its drive"
+    count = counted(int(gaps.sum()), "gap")
+    return f"{text}, {count}; the longest lasts {steps.max():.1f} s, from {when:.1f} s into its drive"
 
 
 def _verdict(survey: Survey, lasting: int) -> tuple[bool, list[str]]:
     """Whether training would accept the survey, by the same screening, and what the map could claim."""
     if lasting < FEWEST_LANDMARKS:
-        cause = f"{lasting} landmark(s) were read {FEWEST_READINGS} times or more, and a map needs {FEWEST_LANDMARKS}"
+        cause = (
+            f"{counted(lasting, 'landmark')} had {FEWEST_READINGS} readings or more, and a map needs {FEWEST_LANDMARKS}"
+        )
         return False, [f"Not enough to map from: {cause}; record a longer drive through the whole site."]
     quality = Quality()
     try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from ..errors import InputError
 
 MAP_FILES = ("landmark_map.yaml", "landmarks.csv", "landmark2vec.onnx", "localizer.onnx", "arrays.npz", "report.html")
 RECORDINGS = (".db", ".db3", ".mcap", ".bag", ".npy")
+FIXES_START = rb"t,scan,x,y,z,yaw,cov_xx,cov_xy,cov_yy,[\w,]+,status\r?\n|# landmark2vec fixes"
+EVALUATION_START = rb"<!doctype html>\n.*<title>Landmark map against the truth</title>"
 
 
 def check_writable(path: Path) -> None:
@@ -29,8 +32,11 @@ def refuse_overwrite(outputs: Iterable[Path], inputs: Sequence[str | Path | None
                 raise InputError(f"writing {output} would destroy the input {path}; give -o another place")
 
 
-def check_file_output(path: str | Path, inputs: Sequence[str | Path | None]) -> None:
-    """Refuse a place for a text file that is a folder, an input, a recording, or a part of an input map or bag."""
+def check_file_output(path: str | Path, inputs: Sequence[str | Path | None], own_start: bytes) -> None:
+    """Refuse a place for a text file that is a folder, an input, a recording, or a part of an input map or bag.
+
+    A file with anything in it is refused too, unless it begins like an earlier output: with the pattern `own_start`.
+    """
     output = Path(path)
     if output.is_dir():
         raise InputError(f"{output} is a folder; give -o the name of a file")
@@ -41,3 +47,8 @@ def check_file_output(path: str | Path, inputs: Sequence[str | Path | None]) -> 
     refuse_overwrite([output], [*inputs, *parts])
     if output.suffix.lower() in RECORDINGS:
         raise InputError(f"{output} is named like a recording, and this output is text; give -o another ending")
+    if output.is_file():
+        with output.open("rb") as file:
+            start = file.read(1024)
+        if start and not re.match(own_start, start):
+            raise InputError(f"{output} exists and is not an earlier output of this kind; give -o another name")

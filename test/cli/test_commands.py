@@ -54,8 +54,10 @@ def figure(pattern, text):
 def test_a_second_drive_is_tracked_on_the_map_of_the_first(run):
     assert "Located 200 of 200 scans" in run("localize map b.csv --odom b_odom.csv -o fixes.csv")
     output = run("evaluate map --truth a_truth.csv --fixes fixes.csv --poses b_poses.csv")
-    assert re.findall(r"\n  (affine|similarity|rigid|none) ", output) == ["affine", "similarity", "rigid", "none"]
-    assert figure("rigid", output) < 0.2 < figure("none", output)
+    assert re.findall(r"\n  (affine|similarity|rigid|none) ", output) == ["affine", "similarity", "rigid"]
+    assert re.search(r"rigid .* the fair figure.*\n  stricter rows are left out", output)
+    assert figure("rigid", output) < 0.2
+    assert re.search(r"of which \d+ tracking: RMS.*\n +of which \d+ uncertain", output)
     assert figure("median", output) < 0.2
     assert "L0" in Path("map/evaluation.html").read_text()
 
@@ -73,7 +75,7 @@ def test_anchors_alone_make_a_map_with_a_row_of_fixes_for_each_scan(run):
     here = np.linalg.norm(l2v.read_points("a_truth.csv").positions - [5, 6, 0], axis=1)
     row = ",".join(map(str, here))
     Path("wide.csv").write_text(f"scan,L0,L1,L2,L3,L4,L5,other\n007,{row},\nfar,,,,,,,3\nagain,{row},\n")
-    assert "1 of the 7 ids are not on the map: other" in run("localize known wide.csv -o fixes.csv")
+    assert "not on the map, 1 of 7 ids: other" in run("localize known wide.csv -o fixes.csv")
     with Path("fixes.csv").open() as file:
         rows = [(row["scan"], row["x"] and round(float(row["x"]), 1)) for row in csv.DictReader(file)]
     assert rows == [("007", 5.0), ("far", ""), ("again", 5.0)]
@@ -92,6 +94,58 @@ def test_a_bag_a_database_and_a_table_of_one_drive_give_the_same_fixes(run):
         run(f"localize map {name} --method trilateration -o fixes.tum")
         paths.append(np.loadtxt("fixes.tum"))
     np.testing.assert_allclose(paths[1:], [paths[0]] * 2, atol=0.01)
+
+
+def test_what_inspect_prints_for_a_simulated_bag_is_its_config(run):
+    run(f"simulate -o bag {SITE}")
+    Path("robot.yaml").write_text(run("inspect bag"))
+    assert "in 200 scans, with odometry" in run("localize map bag --config robot.yaml -o fixes.csv")
+
+
+def test_an_output_replaces_only_its_own_kind_or_nothing(run):
+    Path("empty.csv").touch()
+    for name in ("empty.csv", "empty.csv", "fixes.tum", "fixes.tum", "/dev/null"):
+        run(f"localize map b.csv -o {name}")
+    for _ in range(2):
+        run("evaluate map --truth a_truth.csv")
+    Path("true.tum").write_text("1 0 0 0 0 0 0 1\n")
+    shutil.copy("map/report.html", "report.html")
+    assert "not an earlier output" in run("localize map b.csv -o true.tum", 1)
+    for name in ("report.html", "empty.csv"):
+        assert "not an earlier output" in run(f"evaluate map --truth a_truth.csv -o {name}", 1)
+
+
+def test_the_api_takes_paths_where_it_takes_values(run):
+    survey = l2v.read_survey("b.csv", signal="range")
+    fixes = l2v.localize("map", survey, "fixes.csv")
+    errors = [
+        l2v.evaluate_fixes(given, "b_poses.csv").errors.each
+        for given in (fixes, "fixes.csv", l2v.read_fixes("fixes.csv"))
+    ]
+    np.testing.assert_allclose(errors[1:], [errors[0]] * 2)
+    np.testing.assert_allclose(l2v.Localizer("map").update(survey[0]).pose, fixes.pose[0], atol=1e-6)
+    with pytest.raises(l2v.InputError, match="x, y, z, yaw of each scan"):
+        l2v.evaluate_fixes(fixes, np.zeros((200, 2)))
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [("a,b,c\n3.5,4,5", "no id is on the map"), ("L0,L1,L2,L3,L4\n350.5,900,120,700,510", "add --unit cm")],
+)
+def test_locating_nothing_is_given_a_cause(run, table, cause):
+    Path("odd.csv").write_text(table)
+    assert re.search(f"Located 0 of 1 scan in.*no scan was located.*{cause}", run("localize map odd.csv -o f"), re.S)
+
+
+def test_odometry_that_ends_early_is_not_called_another_drive(run):
+    Path("short.csv").write_text("\n".join(Path("b_odom.csv").read_text().splitlines()[:101]))
+    output = run("localize map b.csv --odom short.csv -o fixes.csv")
+    assert re.search(r"200 scans, with odometry\n  9\d scans outside the odometry's time span", output)
+
+
+def test_train_says_how_well_it_kept_an_earlier_frame(run):
+    output = run("train b.csv --signal range --odom b_odom.csv --align-to map -o map")
+    assert figure("6 landmarks in both, a median of", output) < 0.2
 
 
 def test_inspect_describes_a_table_whose_signal_is_not_stated(run):
@@ -138,6 +192,9 @@ def test_options_override_the_config_which_overrides_the_defaults(run):
         ("localize map b.csv --odom b_odom.csv -o b_odom.csv", 1, "destroy the input"),
         ("localize map b.csv -o map/landmarks.csv", 1, "destroy the input"),
         ("localize map b.csv -o map", 1, "is a folder"),
+        ("localize map b.csv -o a.csv", 1, "not an earlier output"),
+        ("localize map b.csv -o a_poses.csv", 1, "not an earlier output"),
+        ("evaluate map --truth a_truth.csv -o b.csv", 1, "not an earlier output"),
         ("evaluate map", 2, "--truth"),
         ("evaluate map --truth a_truth.csv -o a_truth.csv", 1, "destroy the input"),
         ("simulate -o a_odom.csv", 1, "exists already"),

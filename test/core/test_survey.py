@@ -67,3 +67,14 @@ def test_odometry_turns_the_short_way_and_holds_at_its_ends():
     odometry = Odometry(np.array([0.0, 4.0]), np.array([[0, 0, 3.0], [4, 8, -3.0]]))
     expected = [[0, 0, 3], [1, 2, 3 + (2 * np.pi - 6) / 4], [4, 8, -3]]
     np.testing.assert_allclose(odometry.at(np.array([-1.0, 1.0, 9.0])), expected)
+
+
+def test_a_matrix_may_be_a_list_and_its_codes_are_no_readings():
+    assert vectors_of(Survey.from_matrix("rss", [[-50, 100], [0, -70]], ["a", "b"])) == [{"a": -50}, {"b": -70}]
+    assert vectors_of(Survey.from_matrix("range", [[-1, 100, 65535]])) == [{"1": 100}]
+
+
+@pytest.mark.parametrize("matrix", [[-50, -60], [[-50, -60], [-50]], [[-50, "x"]], [[-50, -60, -70]]])
+def test_a_matrix_that_does_not_fit_its_ids_is_refused(matrix):
+    with pytest.raises(InputError, match="a column for each id"):
+        Survey.from_matrix("rss", matrix, ["a", "b"])

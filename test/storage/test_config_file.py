@@ -60,3 +60,23 @@ def test_a_bad_file_is_refused_in_one_line(text, cause, tmp_path):
 def test_wrong_parameters_are_named(parameters, cause):
     with pytest.raises(InputError, match=cause):
         CollectorSettings.from_parameters(parameters)
+
+
+@pytest.mark.parametrize("name", ["trainner", "trianer", "Mapper", "maper", "colector"])
+def test_a_misspelt_section_is_refused_by_name(name, tmp_path):
+    (path := tmp_path / "robot.yaml").write_text(f"{SHARED}/**/{name}:\n  ros__parameters: {{seed: 1}}\n")
+    with pytest.raises(InputError, match=f"/{name}, which would be ignored; did you mean"):
+        read_parameters(path, "collector")
+
+
+@pytest.mark.parametrize("name", ["amcl", "tracker", "controller", "wrapper", "mapper2", "my_collector", "simulation"])
+def test_the_sections_of_other_nodes_are_passed_over(name, tmp_path):
+    (path := tmp_path / "robot.yaml").write_text(f"{SHARED}{name}:\n  ros__parameters: {{seed: 1}}\n")
+    assert "seed" not in read_parameters(path, "trainer")
+
+
+def test_lists_are_read_as_a_launch_file_writes_them(tmp_path):
+    (path := tmp_path / "launch_params").write_text(
+        "/**:\n  ros__parameters:\n    sources: !!python/tuple\n    - uwb\n"
+    )
+    assert read_parameters(path, "collector") == {"sources": ["uwb"]}

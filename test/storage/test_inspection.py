@@ -87,7 +87,7 @@ def test_a_good_survey_is_called_enough_and_its_gaps_are_listed():
     survey = simulate(SimulationSettings(scans=400)).survey
     inspection = describe_survey(replace(survey.take(np.r_[0:100, 200:400]), odometry={}))
     assert inspection.enough
-    assert "1 gap(s); the longest lasts 20.2 s, from 19.8 s" in str(inspection)
+    assert "1 gap; the longest lasts 20.2 s, from 19.8 s" in str(inspection)
     assert "30 landmarks from, up to scale" in str(inspection)
 
 
@@ -107,6 +107,13 @@ def test_ids_in_a_bag_cannot_write_into_the_config(tmp_path):
     (config := tmp_path / "config.yaml").write_text(str(inspect_bag(bag)))
     assert "survey" not in (parameters := read_parameters(config, "collector"))
     assert read_bag(bag, parameters).ids == (name,)
+
+
+def test_what_is_printed_for_a_bag_with_nothing_familiar_is_a_config_too(tmp_path):
+    bag = record(tmp_path / "bag", [(1, "/chatter", make("std_msgs/String", data="hello"))])
+    (config := tmp_path / "config.yaml").write_text(str(inspect_bag(bag)))
+    assert "# Not enough to map from" in config.read_text()
+    assert list(read_parameters(config, "collector")) == ["signal"]
 
 
 NAMES = st.sampled_from(

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from landmark2vec_ros import Fixes, InputError, read_fixes, read_points, read_survey, write_fixes
+from landmark2vec_ros.storage.fixes import NamedFixes
 from landmark2vec_ros.storage.tables.odometry import read_odometry
 
 READINGS = "t,scan,landmark,value\n1,first,a,-50\n2,007,a,-51\n3,7,a,-52\n4,8.0,a,-53\n"
@@ -135,12 +136,14 @@ def fixes():
 
 
 def test_fixes_have_a_row_for_each_scan_and_come_back(tmp_path, fixes):
-    write_fixes(tmp_path / "fixes.csv", fixes, np.array(["007", "=1", "b"], dtype=object))
+    write_fixes(
+        tmp_path / "fixes.csv", NamedFixes(**vars(fixes), scan_names=np.array(["007", "=1", "b"], dtype=object))
+    )
     header, _, without, _ = (tmp_path / "fixes.csv").read_text().splitlines()
     assert header.startswith("t,scan,x,y,z,yaw,cov_xx,cov_xy,cov_yy,")
     assert without == "2.0,'=1" + "," * 15 + "no_fix"
-    back, names = read_fixes(tmp_path / "fixes.csv")
-    assert (names.tolist(), back.status.tolist()) == (["007", "=1", "b"], fixes.status.tolist())
+    back = read_fixes(tmp_path / "fixes.csv")
+    assert (back.scan_names.tolist(), back.status.tolist()) == (["007", "=1", "b"], fixes.status.tolist())
     np.testing.assert_allclose(back.pose, fixes.pose)
     np.testing.assert_allclose(back.covariance[0], fixes.covariance[0])
 
@@ -149,3 +152,13 @@ def test_a_tum_file_has_a_line_for_each_fix(tmp_path, fixes):
     write_fixes(tmp_path / "fixes.tum", fixes)
     expected = [[1, 1.5, 2.5, 0, 0, 0, 0.5**0.5, 0.5**0.5], [3, 3, 4, 0, 0, 0, 0, 1]]
     np.testing.assert_allclose(np.loadtxt(tmp_path / "fixes.tum"), expected)
+
+
+def test_a_row_of_totals_is_no_landmark(file):
+    assert read_points(file("landmark,x,y\na,1,2\ntotal_station,3,4\nTotal,4,6\n")).ids == ("a", "total_station")
+
+
+@pytest.mark.parametrize("text", ["(50),(60),(70)\n(51),(61),(71)\n", "50-,60-,70-\n51-,61-,71-\n"])
+def test_a_matrix_with_a_ledgers_negatives_is_told_how_to_write_them(file, text):
+    with pytest.raises(InputError, match=r"50.' is not a plain number; write negative numbers like -50"):
+        read_survey(file(text))

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
@@ -20,6 +21,7 @@ HEAD_LINES = 60  # searched for the header
 LONGEST_LINE = 1 << 22  # characters
 NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 DECIMAL_COMMA = re.compile(r"[-+−]?\d*,\d+([eE][-+]?\d+)?")
+LEDGER_NEGATIVE = re.compile(r"\(\d[\d.,]*\)|\d[\d.,]*[-−]")  # (50) or 50-
 
 Rows = list[list[str]]
 
@@ -146,6 +148,8 @@ def _wide(path: Path, separator: str, rows: Rows) -> Table | None:
     """The table with a column per landmark. Its header is the fullest row above the numbers, if there is one."""
     first = next((line for line, row in enumerate(rows) if _is_data(row)), len(rows))
     data = [row for row in rows[first:] if row]
+    if not data and (cell := next(filter(LEDGER_NEGATIVE.fullmatch, chain(*rows)), None)):
+        raise InputError(f"{path}: {cell!r} is not a plain number; write negative numbers like -50")
     width = max((len(row) for row in data), default=0)
     named = [line for line in range(first) if any(rows[line]) and not _is_units(rows[line])]
     header = max(named, key=lambda at: (_filled(rows[at]), sum(map(_is_word, rows[at])), at), default=None)

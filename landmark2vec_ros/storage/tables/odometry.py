@@ -19,6 +19,7 @@ from .poses import refuse_degrees
 COLUMNS = ("t", "x", "y", "yaw")
 JITTER = 1.0  # s that rows may be out of order
 MARGIN = 1.0  # s that a scan may lie beyond either end of the odometry
+OUTSIDE = "scans outside the odometry's time, used without it"  # their count's name in `Survey.dropped`
 
 
 def read_odometry(path: str | Path) -> tuple[Odometry, dict[str, int]]:
@@ -62,7 +63,7 @@ def with_odometry(survey: Survey, path: Path) -> Survey:
             f"{path} runs from {odometry.t[0]:.1f} s to {odometry.t[-1]:.1f} s and the readings from "
             f"{survey.scan_t[0]:.1f} s to {survey.scan_t[timed - 1]:.1f} s; give both the same clock"
         )
-    dropped["scans outside the odometry's time, used without it"] = int(np.count_nonzero(part != 1))
+    dropped[OUTSIDE] = int(np.count_nonzero(part != 1))
     drive = {1 - int(part[0]): odometry}
     return replace(survey, drive=part - part[0], odometry=drive, dropped={**survey.dropped, **dropped})
 

@@ -11,15 +11,18 @@ from ...landmark_map import Points
 from .blocks import Labels, read_blocks, row_error
 from .layout import find_table
 
+SUMMARIES = ("total", "totals", "grand total", "subtotal", "sum", "mean", "average")  # of a spreadsheet's last rows
+
 
 def read_points(path: str | Path) -> Points:
-    """A table of `landmark,x,y[,z]`. A landmark with neither x nor y is skipped, and so is a repeat of a row."""
+    """A table of `landmark,x,y[,z]`. Rows with neither x nor y, repeats of a row and rows of totals are skipped."""
     table, labels = find_table(Path(path), ("landmark", "x", "y")), Labels()
     parts = []
     for block in read_blocks(table, [table["landmark"]], [table["landmark"]]):
         number = block.labels(table["landmark"], labels)
         position = np.column_stack([block.numbers(table.find(axis), "length") for axis in "xyz"])
-        stated = ~np.isnan(position[:, :2]).all(axis=1)
+        totals = [index for index, name in enumerate(labels.index) if name.lower().rstrip(":") in SUMMARIES]
+        stated = ~np.isnan(position[:, :2]).all(axis=1) & ~np.isin(number, totals)
         whole = np.isfinite(position[:, :2]).all(axis=1) & ~np.isinf(position[:, 2])
         block.refuse(stated & ~whole, "the position lacks x or y, or is infinite; correct it or remove the row")
         block.refuse(stated & (number < 0), "the position has no landmark; fill in its id")
