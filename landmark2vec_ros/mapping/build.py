@@ -20,8 +20,10 @@ from .fit import fit
 from .framing import claims, keep_frame
 from .notes import some
 from .published import by_landmark2vec, from_known_poses
-from .quality.assess import assess, explain_frame
+from .quality.assess import advise_on_heights, assess, explain_frame
 from .quality.checked_fit import checked_fit
+from .quality.odometry_check import wrong_odometry
+from .quality.pose_check import checked_against_poses, require_related_poses
 from .screening.screen import Screened, screen
 from .stated import stated_estimate
 
@@ -61,7 +63,8 @@ def build_map(
     if anchors is not None and len(anchors.ids) > MAX_MAP_LANDMARKS:
         raise InputError(f"there are {len(anchors.ids)} anchors and the limit is {MAX_MAP_LANDMARKS}; map in parts")
     if survey is not None:
-        layout = _fit_survey(survey, anchors, settings, quality, progress)
+        layout, quality = _fit_with_true_odometry(survey, anchors, settings, progress)
+        layout = replace(layout, estimate=checked_against_poses(layout.survey, layout.estimate, settings, quality))
     elif anchors is not None and anchors.ids and signal:
         blank = Survey.from_matrix(signal, np.empty((0, len(anchors.ids))), anchors.ids)
         stated = stated_estimate(anchors, signal, settings, quality)
@@ -76,6 +79,7 @@ def build_map(
         layout = replace(layout, estimate=estimate)
     explain_frame(frame, anchors is not None or bool(layout.survey.has_position.any()), quality)
     assess(layout.survey, layout.estimate, quality)
+    advise_on_heights(layout.survey, anchors, settings, quality)
     if anchors is not None and frame.frame_id != OWN_FRAME and frame.handedness_known:
         layout = _with_unheard_anchors(layout, anchors, settings, quality)
 
@@ -101,6 +105,26 @@ def build_map(
     return MappingResult(landmark_map, fitted, estimate)
 
 
+def _fit_with_true_odometry(
+    survey: Survey, anchors: Points | None, settings: TrainSettings, progress: Progress
+) -> tuple[_Layout, Quality]:
+    """The fit and its findings; begun again, screening too, without any odometry that the readings contradict."""
+    layout = _fit_survey(survey, anchors, settings, quality := Quality(), progress)
+    wrong = wrong_odometry(layout.survey, layout.estimate)
+    if not wrong:
+        return layout, quality
+    drives = sorted(survey.odometry)
+    names = {drive: f" of drive {n} of {len(drives)}" if drives[1:] else "" for n, drive in enumerate(drives, 1)}
+    findings = [f"odometry{names[drive]} {finding}" for drive, finding in wrong.items()]
+    rest = {drive: odometry for drive, odometry in survey.odometry.items() if drive not in wrong}
+    try:
+        layout, quality = _fit_with_true_odometry(replace(survey, odometry=rest), anchors, settings, progress)
+    except DegenerateError as error:
+        raise InputError(f"the readings give no map by themselves, and the {findings[0]}") from error
+    quality.warnings[:0] = [f"The {finding}. It was not used." for finding in findings]
+    return layout, quality
+
+
 def _fit_survey(
     survey: Survey, anchors: Points | None, settings: TrainSettings, quality: Quality, progress: Progress
 ) -> _Layout:
@@ -110,6 +134,8 @@ def _fit_survey(
         survey = replace(survey, odometry={})
     progress("screening", 0.0)
     screened = screen(survey, anchors, settings, quality)
+    if not screened.placeless:
+        require_related_poses(screened.survey, np.random.default_rng(settings.seed))
     progress("screening", 1.0)
     if screened.placeless and survey.signal == "range" and np.isnan(settings.gain):
         settings = replace(settings, gain=0.0)  # from one spot, an offset of the ranges cannot be told from distance

@@ -14,11 +14,14 @@ from ..settings import TrainSettings
 from ..signals import SIGNALS, robust_weight
 from ..survey import Survey
 from .estimate import Estimate
+from .residuals import radius
 
 STANDING = 0.2  # m; a robot that stayed within this never moved
 STRAIGHT = 0.05  # of its length: a path by odometry that bends less than this may be drift on a straight line
 SAME_SCALE = 0.15  # two maps in metres agree within this share
 REWEIGHTINGS = 10
+SIGMAS = 3.0  # two maps of one site agree on most landmarks within this many of their joint sigma
+BENT = 0.2  # or within this share of the shared landmarks' radius
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,7 @@ def keep_frame(
             "leave out one of them"
         )
     free, weights = _robust_similarity(source, target, estimate.sigma[shared], earlier.sigma[rows])
+    _require_agreement(free(source), target, np.hypot(free.scale * estimate.sigma[shared], earlier.sigma[rows]))
     rescaled = frame.scale_known and not earlier.scale_known and abs(np.log(free.scale)) > SAME_SCALE
     mirrored = frame.handedness_known and free.mirrors and _thickness(target) > 2 * np.median(earlier.sigma[rows])
     if rescaled or mirrored:
@@ -87,7 +91,9 @@ def keep_frame(
         kind: Alignment = "rigid" if frame.scale_known else "similarity"
         transform = align(source, target, kind, mirror=not frame.handedness_known, weights=weights)
         estimate = transformed(estimate, transform)
-    shift = np.linalg.norm(estimate.positions[shared, :dim] - target, axis=1)
+    placed = estimate.positions[shared, :dim]
+    _require_agreement(placed, target, np.hypot(estimate.sigma[shared], earlier.sigma[rows]))
+    shift = np.linalg.norm(placed - target, axis=1)
     quality.figures.update(shared_landmarks=len(shared), median_shift_from_earlier_map=float(np.median(shift)))
     return estimate, Frame(
         earlier.frame_id, frame.scale_known or earlier.scale_known, frame.handedness_known or earlier.handedness_known
@@ -116,6 +122,16 @@ def transformed(estimate: Estimate, transform: Transform) -> Estimate:
         path=path,
         path_sigma=estimate.path_sigma * scale,
     )
+
+
+def _require_agreement(placed: Floats, target: Floats, sigma: Floats) -> None:
+    """Refuse if most landmarks (N, k) are far from those of the earlier map, given their joint sigma (N,)."""
+    far = np.linalg.norm(placed - target, axis=1) > np.maximum(SIGMAS * sigma, BENT * radius(target))
+    if 2 * far.sum() > len(far):
+        raise InputError(
+            f"{far.sum()} of the {len(far)} shared landmarks stand elsewhere on the map to align to, so it is of "
+            "another site, layout or frame; check its path, or leave out --align-to and write to a new folder"
+        )
 
 
 def _robust_similarity(source: Floats, target: Floats, new: Floats, old: Floats) -> tuple[Transform, Floats]:

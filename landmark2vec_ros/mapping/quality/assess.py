@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...landmark_map import OWN_FRAME, Quality
+from ...landmark_map import OWN_FRAME, Points, Quality
+from ...settings import TrainSettings
 from ...survey import Survey
 from ..estimate import Estimate
 from ..framing import Frame, moved
@@ -16,6 +17,7 @@ MISFIT = 3.0  # times the typical landmark's residuals
 VAGUE = 3.0  # times the typical landmark's sigma, if also over a tenth of the map's radius
 ROUGH = 0.3  # of the map's radius: a median sigma past this leaves only the landmarks' rough order
 SCALE_AGREEMENT = 0.02
+STOREYS = 2.5  # m of height between known positions that suggest more than one floor
 
 
 def assess(survey: Survey, estimate: Estimate, quality: Quality) -> None:
@@ -35,19 +37,31 @@ def assess(survey: Survey, estimate: Estimate, quality: Quality) -> None:
     vague = [row for row in np.argsort(-sigma, kind="stable") if sigma[row] > max(VAGUE * typical, extent / 10)]
     if vague:
         x, y = estimate.positions[vague[0], :2]
+        verb, subject = ("is", "It") if len(vague) == 1 else ("are", "The first")
         quality.advice.append(
-            f"Drive close to, and on several sides of, {some([survey.ids[row] for row in vague])}, which are placed "
-            f"worst. The first is near ({x:.1f}, {y:.1f})."
+            f"Drive close to, and on several sides of, {some([survey.ids[row] for row in vague])}, which {verb} "
+            f"placed worst. {subject} is near ({x:.1f}, {y:.1f})."
         )
     if typical > ROUGH * extent > 0:
         quality.warnings.append(f"The map is rough: a typical sigma is {typical / extent:.0%} of its radius.")
-        quality.advice.append("Record more of the site, with odometry if the robot has any.")
+        quality.advice.append(
+            f"Check that the readings are {survey.signal} and not another signal (--signal). If they are, record more "
+            f"of the site{'' if survey.odometry else ', with odometry if the robot has any'}."
+        )
     ratio = estimate.figures.get("range_to_odometry_scale", 1.0)
     if abs(ratio - 1) > SCALE_AGREEMENT and moved(survey):
         quality.warnings.append(
             f"Ranges read {ratio:.3f} m for each metre of odometry. Known points, or the setting metric, "
             "say which of the two is right."
         )
+
+
+def advise_on_heights(survey: Survey, anchors: Points | None, settings: TrainSettings, quality: Quality) -> None:
+    """Point to 3-D if the known poses, or the anchors, of a flat map seem to be on several floors."""
+    heights = [survey.known[:, 2], *([] if anchors is None else [anchors.positions[:, 2]])]
+    span = max((float(np.nanmax(z) - np.nanmin(z)) for z in heights if np.isfinite(z).any()), default=0.0)
+    if settings.dim == 2 and span > STOREYS:
+        quality.advice.append(f"The known positions span {span:.1f} m of height. For several floors, use --dim 3.")
 
 
 def explain_frame(frame: Frame, known_points: bool, quality: Quality) -> None:

@@ -28,6 +28,7 @@ NO_GEOMETRY = (
     "the readings do not change with place, as when the robot never moved or ids are mixed up; "
     "check which field holds the id, and record a drive through the whole site"
 )
+TOO_SHORT = f"the survey is too short, with fewer than {VECTOR} distinct scans; record a drive through the whole site"
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,9 @@ def _require_motion(survey: Survey, placeless: bool) -> None:
             "by its odometry or known poses the robot never moved, so the landmarks' directions are unknown; "
             "record a drive through the whole site"
         )
-    if placeless or len(survey) < VECTOR:
+    if len(survey) < VECTOR:
+        raise DegenerateError(TOO_SHORT)
+    if placeless:
         raise DegenerateError(NO_GEOMETRY)
 
 
