@@ -7,3 +7,4 @@ MAX_JSON_DEPTH = 32
 MAX_FRAMES = 1024  # of TF; past it, the frame that has been silent longest is forgotten
 MAX_JSON_BYTES = 4 * 2**20
 MAX_UNSAVED_READINGS = 100_000  # that wait in memory while the survey cannot be written
+MAX_RANGE = 1000.0  # m; a longer range is a code or in another unit

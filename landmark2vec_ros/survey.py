@@ -13,9 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 from .arrays import Bools, Floats, Ints
 from .errors import InputError
 from .geometry import wrap
-from .limits import MAX_SCAN_READINGS
+from .limits import MAX_RANGE, MAX_SCAN_READINGS
 from .signals import SIGNALS
-from .sources.units import FARTHEST
 
 READING_COLUMNS = ("value", "t", "bearing", "sensor")
 SCAN_COLUMNS = ("scan_t", "scan_names", "complete", "drive", "known")
@@ -117,7 +116,7 @@ class Survey:
             raise InputError(f"the matrix has shape {values.shape}; {remedy}")
         heard = SIGNALS[signal].is_reading(values)
         if SIGNALS[signal].metric:
-            heard &= values < FARTHEST
+            heard &= values < MAX_RANGE
         ids = [str(name) for name in (range(values.shape[1]) if ids is None else ids)]
         landmark = np.broadcast_to(np.arange(len(ids), dtype=np.int32), values.shape)[heard]
         return cls.build(signal, ids, _starts(heard.sum(axis=1)), landmark, values[heard], **given)

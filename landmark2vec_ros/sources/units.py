@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Bools, Floats
-
-FARTHEST = 1000.0  # m; a longer range is a code or in another unit
+from ..limits import MAX_RANGE
 
 
 class Unit(NamedTuple):
@@ -29,7 +28,7 @@ UNITS = {
     "mm": Unit("range", 0.001),
     "px": Unit("size"),
 }
-ORDINARY = {"rss": (-140.0, 0.0), "range": (0.0, FARTHEST), "size": (0.0, math.inf)}  # open; nothing here is suspect
+ORDINARY = {"rss": (-140.0, 0.0), "range": (0.0, MAX_RANGE), "size": (0.0, math.inf)}  # open; nothing here is suspect
 
 
 def in_another_unit(signal: str, value: Floats) -> Bools:
