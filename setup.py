@@ -34,7 +34,7 @@ setup(
     python_requires=">=3.10",
     install_requires=["numpy>=1.21", "scipy>=1.8", "PyYAML", "onnxruntime"],
     extras_require={
-        "train": ["torch", "onnx", "rosbags>=0.11.9", "matplotlib", "pandas>=2.0", "tqdm"],
+        "train": ["torch", "onnx", "rosbags>=0.11.9", "matplotlib", "pandas>=2.0", "threadpoolctl", "tqdm"],
         "test": ["pytest", "hypothesis"],
     },
     entry_points={

@@ -13,7 +13,6 @@ import numpy as np
 from landmark2vec_ros import read_map, read_points, read_survey
 from landmark2vec_ros.arrays import Floats
 from landmark2vec_ros.geometry import align, between
-from landmark2vec_ros.mapping.graph import fit_graph
 from landmark2vec_ros.settings import TrainSettings
 from landmark2vec_ros.survey import Survey
 

@@ -10,6 +10,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..arrays import Floats
+from ..errors import require
 from ..progress import Progress, silent
 from ..settings import TrainSettings
 from ..survey import Survey
@@ -24,4 +25,5 @@ def fit(survey: Survey, anchors: Floats, settings: TrainSettings, progress: Prog
         return fit_variational(survey, anchors, settings, progress)
     from .graph import fit_graph
 
-    return fit_graph(survey, anchors, settings, progress)
+    with require("threadpoolctl").threadpool_limits(1, "blas"):  # on its narrow matrices, threads only cost time
+        return fit_graph(survey, anchors, settings, progress)

@@ -24,7 +24,7 @@ SCANS, STEPS = 500, 100
 TERMS = 500_000  # scans times landmarks, in all tries together
 EVIDENCE = 300  # independent scans that a small, shadowed site is worth
 SHADOWED = (0.05, 0.15)  # shadowed shares between which a site goes from ideal to real
-WALLED = (0.25, 0.3)  # and from open to walled
+WALLED = (0.22, 0.27)  # and from open to walled
 UNIT = 10.0  # of a start, so that its lengths are of the order of metres
 
 
