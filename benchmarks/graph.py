@@ -13,6 +13,7 @@ import numpy as np
 from landmark2vec_ros import read_map, read_points, read_survey
 from landmark2vec_ros.arrays import Floats
 from landmark2vec_ros.geometry import align, between
+from landmark2vec_ros.mapping.fit import fit
 from landmark2vec_ros.settings import TrainSettings
 from landmark2vec_ros.survey import Survey
 
@@ -47,7 +48,7 @@ def _compare(name: str, peer: partial[Floats], *, judged: bool) -> Iterator[Row]
         lines = (folder / "scans.csv").read_text().splitlines()
         scans.write_text("\n".join(",".join(line.split(",")[:4]) for line in lines))  # without the bearings
         survey = read_survey(scans, signal="range", odom=folder / "odom.csv")
-        ours = partial(fit_graph, survey, np.full((len(survey.ids), 3), np.nan), TrainSettings())
+        ours = partial(fit, survey, np.full((len(survey.ids), 3), np.nan), TrainSettings())
         our_error, peer_error = error(survey.ids, ours().positions), error(survey.ids, peer(survey))
         seconds, peer_seconds = best_time(ours), best_time(partial(peer, survey), 2)
         yield Row(
