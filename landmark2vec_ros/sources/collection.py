@@ -105,8 +105,7 @@ class Collection:
 
     def _readings(self, source: Source, message: Any, received: float, topic: str) -> None:
         status = source.status
-        status.messages += 1
-        status.received = received
+        status.arrive(received)
         readings = source.read(message, received, topic)
         if self._clock.jumped:
             self._restart()

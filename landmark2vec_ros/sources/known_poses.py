@@ -39,8 +39,7 @@ class KnownPoses:
 
     def _known(self, t: float, pose: Rigid | None, frame: str, received: float) -> KnownPose | None:
         status = self.status
-        status.messages += 1
-        status.received = received
+        status.arrive(received)
         if pose is None:
             status.dropped["known poses that are not finite"] += 1
             return None

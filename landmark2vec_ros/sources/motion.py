@@ -95,8 +95,7 @@ class Motion:
     def from_pose(self, t: float, pose: Rigid | None, received: float) -> OdometrySample | None:
         """The sample for a pose at a time, if it is a new and good one. None stands for a pose that is not finite."""
         status = self.status
-        status.messages += 1
-        status.received = received
+        status.arrive(received)
         if pose is None:
             status.dropped["odometry poses that are not finite"] += 1
             return None

@@ -22,6 +22,11 @@ class Status:
     error: str = ""  # the same, until a good message comes
     notes: dict[str, str] = field(default_factory=dict)  # what is being worked around, by subject
 
+    def arrive(self, received: float) -> None:
+        """Count a message, good or not."""
+        self.messages += 1
+        self.received = received
+
     def refuse(self, error: Exception) -> None:
         self.refused += 1
         self.error = self.refusal = str(error)

@@ -22,7 +22,7 @@ WARP_REACH = 0.6  # radii of the site over which a known point bends it
 LINKED_SHARE = 1 / 60  # of the scans, to which each one is linked
 LINKS = (20, 50)  # but at least and at most so many
 CHAIN_DECAY = 0.002  # how fast a known place loses its hold along the links
-MOST_LINKED = 4000  # scans
+MOST_LINKED = 8000  # scans
 
 
 def known_path(survey: Survey, dim: int) -> Floats:
@@ -31,7 +31,7 @@ def known_path(survey: Survey, dim: int) -> Floats:
 
 
 def bend(survey: Survey, anchors: Floats, layout: Layout, slack: float = SLACK) -> tuple[Layout, float]:
-    """The layout warped onto the anchors (L, 3) and known places, and the RMS error at a point left out of that.
+    """The layout warped onto the anchors (L, 3) and known places, and the typical error at a point left out of that.
 
     The warp is a similarity, plus a Gaussian-process regression of what that leaves.
     """
@@ -56,11 +56,11 @@ def bend(survey: Survey, anchors: Floats, layout: Layout, slack: float = SLACK) 
 
 
 def spline(survey: Survey, dim: int) -> tuple[Floats, float] | None:
-    """The path (S, dim) through the known places that bends least along links between similar scans, and its RMS
-    error at a place left out. It assumes no shape of the site, so it holds across floors and around corners.
+    """The path (S, dim) through the known places that bends least along links between similar scans, and its
+    typical error at a place left out. It assumes no shape of the site, so it holds across floors and around corners.
     """
     places, at_place = _places(survey, dim)
-    if len(places) <= dim + 1 or len(survey) > 2 * MOST_LINKED:
+    if len(places) <= dim + 1 or len(survey) > MOST_LINKED:
         return None
     links = _similar_scans(strengths(survey, 0.5), int(np.clip(LINKED_SHARE * len(survey), *LINKS)))
     degree = np.asarray(links.sum(axis=1)).ravel()
