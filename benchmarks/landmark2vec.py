@@ -8,8 +8,8 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from landmark2vec_ros.mapping.landmark2vec import CrossEntropy, Network, embed, validation_split
-from landmark2vec_ros.mapping.landmark2vec_pairs import Pairs, make_pairs
+from landmark2vec_ros.papers.landmark2vec import CrossEntropy, Network, embed, validation_split
+from landmark2vec_ros.papers.landmark2vec_pairs import Pairs, make_pairs
 from landmark2vec_ros.settings import SimulationSettings, TrainSettings
 from landmark2vec_ros.simulation import Site
 from landmark2vec_ros.survey import Survey

@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from landmark2vec_ros.geometry import align
-from landmark2vec_ros.mapping.landmark2vec import embed
+from landmark2vec_ros.papers.landmark2vec import embed
 from landmark2vec_ros.settings import TrainSettings
 
 from .harness import ROOT, Row

@@ -16,11 +16,11 @@ from scipy.spatial.distance import cdist
 from landmark2vec_ros import LandmarkMap, Points, Survey
 from landmark2vec_ros.arrays import Floats
 from landmark2vec_ros.localization.crb import hidden_width, position_bound
-from landmark2vec_ros.localization.field_places import Placed
-from landmark2vec_ros.localization.neural import INPUT, OUTPUT
-from landmark2vec_ros.localization.neural_training import to_onnx, train_network
+from landmark2vec_ros.models import SIGNALS, SignalModel
 from landmark2vec_ros.networks import open_session
-from landmark2vec_ros.signals import SIGNALS, SignalModel
+from landmark2vec_ros.papers.neural import INPUT, OUTPUT
+from landmark2vec_ros.papers.neural_training import to_onnx, train_network
+from landmark2vec_ros.radio_map.field_places import Placed
 from landmark2vec_ros.simulation import Site
 
 from .harness import ROOT, Row

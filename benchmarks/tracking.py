@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from landmark2vec_ros import localize, read_survey, train
+from landmark2vec_ros.models.motion import LONGEST_STEP
 from landmark2vec_ros.settings import SimulationSettings
-from landmark2vec_ros.signals.motion import LONGEST_STEP
 from landmark2vec_ros.simulation import simulate
 from landmark2vec_ros.survey import Survey
 

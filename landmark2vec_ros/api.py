@@ -53,8 +53,8 @@ def train(
     anchors, align_to = None if anchors is None else _points(anchors), None if align_to is None else _map(align_to)
     survey = None if survey is None else _survey(survey, signal, progress)
 
-    from .localization.learn import learn_localizers
     from .mapping.build import build_map
+    from .radio_map.learn import learn_localizers
 
     result = build_map(survey, settings, signal=signal, anchors=anchors, align_to=align_to, progress=progress)
     path, path_sigma = result.estimate.path, result.estimate.path_sigma

@@ -10,7 +10,8 @@ from typing import Any
 from numpy.typing import NDArray
 
 from .arrays import Floats, Ints
-from .signals import MotionModel, SignalModel
+from .models import MotionModel, SignalModel
+from .trajectory import Trajectory
 
 OWN_FRAME = "landmark_map"  # of a map that no known point ties down
 
@@ -47,7 +48,9 @@ class LandmarkMap:
     frame_id: str = OWN_FRAME
     scale_known: bool = False
     handedness_known: bool = False
+    scale_sigma: float = 1.0  # relative error of the map's metres, which `sigma` leaves out; 1 if it has none
     motion: MotionModel = field(default_factory=MotionModel)
+    trajectory: Trajectory | None = None  # None for anchors alone, and for a map of format 1
     settings: Mapping[str, Any] = field(default_factory=dict)
     quality: Quality = field(default_factory=Quality)
     arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # what the localizers learned of the survey

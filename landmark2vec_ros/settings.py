@@ -74,7 +74,8 @@ class TrainSettings(Settings):
     n: int = setting(4, "Landmark2Vec: how many of a scan's strongest landmarks make a training pair", low=2)
     tau: float = setting(0.025, "Landmark2Vec: threshold of the stopping rule", low=0.0, high=1.0)
     validation_share: float = setting(0.2, "Landmark2Vec: share of the scans kept for validation", low=0.01, high=0.9)
-    hidden: int = setting(0, "neurons in the neural localizer's hidden layer (default: from the bound)", low=0)
+    neural: bool = setting(False, "also train the neural localizer, which needs torch")
+    hidden: int = setting(0, "neurons in its hidden layer; implies neural (default: from the bound)", low=0)
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,10 @@ from .arrays import Bools, Floats, Ints
 from .errors import InputError
 from .geometry import wrap
 from .limits import MAX_RANGE, MAX_SCAN_READINGS
-from .signals import SIGNALS
+from .models import SIGNALS
 
 READING_COLUMNS = ("value", "t", "bearing", "sensor")
-SCAN_COLUMNS = ("scan_t", "scan_names", "complete", "drive", "known")
+SCAN_COLUMNS = ("scan_t", "scan_names", "complete", "input", "drive", "known", "known_sigma")
 
 
 @dataclass(frozen=True)
@@ -74,8 +74,10 @@ class Survey:
     scan_t: Floats  # (S,) as `Scan.stamp`; where there is odometry, in time order within each drive
     scan_names: NDArray[Any]  # (S,) the input's own labels, text or integers
     complete: Bools  # (S,)
+    input: Ints  # (S,) which of several joined recordings each scan is from
     drive: Ints  # (S,) each drive has its own clock and odometry frame
     known: Floats  # (S, 4) x, y, z, yaw of the base, each NaN where unknown
+    known_sigma: Floats  # (S,) m, the stated RMS error of that position; NaN if it is to be learned
     known_frame: str = ""
     odometry: Mapping[int, Odometry] = field(default_factory=dict)  # by drive; a drive may have none
     dropped: Mapping[str, int] = field(default_factory=dict)  # what the reader left out, counted by reason
@@ -97,8 +99,10 @@ class Survey:
             "scan_t": np.broadcast_to(np.nan, scans),
             "scan_names": np.arange(scans),
             "complete": np.broadcast_to(True, scans),
+            "input": np.broadcast_to(0, scans),
             "drive": np.broadcast_to(0, scans),
             "known": np.broadcast_to(np.nan, (scans, 4)),
+            "known_sigma": np.broadcast_to(np.nan, scans),
         }
         return cls(signal, tuple(ids), starts, landmark.astype(np.int32, copy=False), value, **(absent | given))
 
@@ -158,6 +162,7 @@ class Survey:
         columns.update(
             drive=np.concatenate(drive), odometry=odometry, dropped=dropped, known_frame=max(frames, default="")
         )
+        columns["input"] = np.repeat(np.arange(len(surveys)), [len(survey) for survey in surveys])
         starts = _starts(np.concatenate([survey.sizes for survey in surveys]))
         return cls.build(surveys[0].signal, list(index), starts, np.concatenate(landmark), **columns)
 

@@ -9,16 +9,16 @@ import numpy as np
 
 from ..arrays import Floats
 from ..landmark_map import LandmarkMap
+from ..papers.neural import NeuralLocalizer
+from ..papers.wcl import weighted_centroid
+from ..radio_map.field import Field
+from ..radio_map.likelihood import Likelihood
+from ..radio_map.likelihood_cells import from_arrays
 from ..settings import LocalizeSettings
 from ..survey import Scan, Survey
-from .field import Field
 from .fix import FIX, NO_FIX, UNKNOWN_YAW_VARIANCE, Fix, Fixes
-from .likelihood import Likelihood
-from .likelihood_cells import from_arrays
-from .neural import NeuralLocalizer
 from .single_batch import Batch, Located, Method
 from .trilateration_method import by_trilateration, with_bearings, with_departures
-from .wcl import weighted_centroid
 
 PLANE_VARIANCE = 1e-4  # m², of z where the robot moves in a plane
 FINEST_VARIANCE = 1e-8  # m²

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
-from ..signals import Signal, robust_loss, robust_weight
+from ..models import Signal, robust_loss, robust_weight
 from .single_batch import Located, outer
 
 MAX_STEPS = 30

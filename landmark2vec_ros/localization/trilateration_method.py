@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..landmark_map import LandmarkMap
-from .field import Field
+from ..radio_map.field import Field
 from .single_batch import Batch, Located, Method
 from .trilateration import Spheres, trilaterate
 from .trilateration_bearings import resect

@@ -7,24 +7,25 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 
 from ..arrays import Floats, Ints
+from ..checks.assess import advise_on_heights, assess, explain_frame
+from ..checks.checked_fit import checked_fit
+from ..checks.odometry_check import wrong_odometry
+from ..checks.pose_check import checked_against_poses, require_related_poses
+from ..checks.screening.screen import Screened, screen
 from ..errors import DegenerateError, InputError
 from ..landmark_map import OWN_FRAME, LandmarkMap, Points, Quality
 from ..limits import MAX_MAP_LANDMARKS
+from ..papers.export import export_map
+from ..papers.published import by_landmark2vec, from_known_poses
 from ..progress import Progress, silent
 from ..settings import TrainSettings
 from ..survey import Survey
+from ..trajectory import Trajectory
 from .anchors import ANCHOR_SIGMA, anchor_table, with_heights
 from .estimate import Estimate
-from .export import export_map
 from .fit import fit
 from .framing import claims, keep_frame
 from .notes import some
-from .published import by_landmark2vec, from_known_poses
-from .quality.assess import advise_on_heights, assess, explain_frame
-from .quality.checked_fit import checked_fit
-from .quality.odometry_check import wrong_odometry
-from .quality.pose_check import checked_against_poses, require_related_poses
-from .screening.screen import Screened, screen
 from .stated import stated_estimate
 
 METHODS = {"auto": fit, "landmark2vec": by_landmark2vec, "wcl": from_known_poses, "multilateration": from_known_poses}
@@ -96,6 +97,8 @@ def build_map(
         model=estimate.model,
         dim=settings.dim,
         motion=estimate.motion,
+        scale_sigma=estimate.scale_sigma if frame.scale_known else 1.0,
+        trajectory=None if fitted is None else Trajectory.of(fitted, estimate.path, estimate.path_sigma),
         settings=asdict(settings),
         quality=quality,
         networks={"landmark2vec": export_map(estimate.positions[:, : settings.dim], fitted, settings.n)},

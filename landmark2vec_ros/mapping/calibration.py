@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..models import SIGNALS, robust_weight
 from ..settings import TrainSettings
-from ..signals import SIGNALS, robust_weight
 from ..survey import Survey
 from .estimate import Estimate
 from .residuals import Residuals

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ..arrays import Floats
-from ..signals import MotionModel, SignalModel
+from ..models import MotionModel, SignalModel
 
 
 @dataclass(frozen=True)
@@ -18,5 +18,6 @@ class Estimate:
     path: Floats  # (S, 4) x, y, z and yaw of the base at each scan; NaN where unknown
     path_sigma: Floats  # (S,) expected RMS error of those positions
     motion: MotionModel = field(default_factory=MotionModel)
+    scale_sigma: float = 1.0  # relative error of the lengths, if they are metres
     curves: dict[str, Floats] = field(default_factory=dict)  # losses by step, named for the report
     figures: dict[str, float] = field(default_factory=dict)  # named numbers for the map's quality figures

@@ -20,10 +20,10 @@ from .estimate import Estimate
 def fit(survey: Survey, anchors: Floats, settings: TrainSettings, progress: Progress = silent) -> Estimate:
     """Place the landmarks and scans of a survey. `anchors` (L, 3) is NaN wherever a coordinate is not known."""
     if survey.signal == "rss" and not survey.odometry and not np.isfinite(survey.bearing).any():
-        from .variational.fit import fit_variational  # imports torch
+        from ..initialization.layout.fit import fit_variational  # imports torch
 
         return fit_variational(survey, anchors, settings, progress)
-    from .graph import fit_graph
+    from .smoothing import fit_graph
 
     with require("threadpoolctl").threadpool_limits(1, "blas"):  # on its narrow matrices, threads only cost time
         return fit_graph(survey, anchors, settings, progress)

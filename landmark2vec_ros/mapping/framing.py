@@ -10,8 +10,8 @@ from ..arrays import Floats
 from ..errors import InputError
 from ..geometry import Alignment, Transform, align, spanned_dimensions
 from ..landmark_map import OWN_FRAME, LandmarkMap, Quality
+from ..models import SIGNALS, robust_weight
 from ..settings import TrainSettings
-from ..signals import SIGNALS, robust_weight
 from ..survey import Survey
 from .estimate import Estimate
 from .residuals import radius

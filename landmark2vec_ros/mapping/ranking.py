@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..signals import SIGNALS, Signal
+from ..models import SIGNALS, Signal
 from ..survey import Survey
 
 BLOCK = 200_000  # readings ranked at a time, which then stay in the processor's cache

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..landmark_map import Points, Quality
+from ..models import SIGNALS, SignalModel
 from ..settings import TrainSettings
-from ..signals import SIGNALS, SignalModel
 from .anchors import ANCHOR_SIGMA, with_heights
 from .estimate import Estimate
 

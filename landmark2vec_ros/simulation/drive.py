@@ -9,8 +9,8 @@ import numpy as np
 
 from ..arrays import Floats
 from ..geometry import between, rotate, wrap
+from ..models import MotionModel
 from ..settings import SimulationSettings
-from ..signals import MotionModel
 from ..survey import Odometry, Survey
 from .site import Site
 

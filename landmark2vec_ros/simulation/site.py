@@ -10,8 +10,8 @@ import numpy as np
 from ..arrays import Floats
 from ..geometry import wrap
 from ..landmark_map import Points
+from ..models import SIGNALS, SignalModel
 from ..settings import SimulationSettings
-from ..signals import SIGNALS, SignalModel
 from ..survey import Survey
 
 RSS_NOISE = 4.0  # dB

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import InputError
-from ..signals import SIGNALS
+from ..models import SIGNALS
 from .readings import Readings
 from .settings import SourceSettings
 from .status import Status

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..arrays import Floats
+from ..checks.screening.screen import screen
 from ..errors import DegenerateError, InputError
 from ..landmark_map import Quality
 from ..mapping.notes import some
-from ..mapping.screening.screen import screen
+from ..models import SIGNALS
 from ..settings import TrainSettings
-from ..signals import SIGNALS
 from ..sources import cloud
 from ..survey import Survey
 from ..wording import counted

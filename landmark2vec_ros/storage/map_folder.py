@@ -16,14 +16,15 @@ import yaml
 from ..arrays import Floats
 from ..errors import InputError
 from ..landmark_map import LandmarkMap, Quality
+from ..models import SIGNALS, MotionModel, SignalModel
 from ..networks import open_session
-from ..signals import SIGNALS, MotionModel, SignalModel
 from . import atomic
 from .csv_text import unescape, write_columns
 from .outputs import MAP_FILES, check_writable, refuse_overwrite
+from .trajectory import parse_trajectory, trajectory_table
 
 FORMAT_VERSION = 1
-DESCRIPTION, LANDMARKS, POSITIONS, _, ARRAYS, REPORT = MAP_FILES
+DESCRIPTION, LANDMARKS, POSITIONS, _, ARRAYS, TRAJECTORY, REPORT = MAP_FILES
 CLAIMS = {"dim": int, "frame_id": str, "scale_known": bool, "handedness_known": bool}
 ONE_HOT_ROWS = 256  # run through the network at a time
 
@@ -48,12 +49,15 @@ def write_map(path: str | Path, landmark_map: LandmarkMap, report: str | None = 
     check_map_output(folder)
     files = {f"{name}.onnx": network for name, network in landmark_map.networks.items()}
     files |= {LANDMARKS: _landmark_table(landmark_map), ARRAYS: _archive(landmark_map.arrays)}
+    if landmark_map.trajectory is not None:
+        files[TRAJECTORY] = trajectory_table(landmark_map.trajectory)
     if report is not None:
         files[REPORT] = report.encode()
     description = {
         "format_version": FORMAT_VERSION,
         "signal": landmark_map.model.signal.name,
         **{name: getattr(landmark_map, name) for name in CLAIMS},
+        "scale_sigma": landmark_map.scale_sigma,
         "model": _scalars(landmark_map.model),
         "motion": _scalars(landmark_map.motion),
         "settings": dict(landmark_map.settings),
@@ -148,6 +152,8 @@ def _assemble(description: Mapping[str, Any], files: Mapping[str, bytes]) -> Lan
         device=np.array([index[cell] for cell in table["device"]]),
         model=SignalModel(signal, gain, slope, **_checked_scalars(description["model"])),
         motion=MotionModel(**_checked_scalars(description["motion"])),
+        scale_sigma=float(description.get("scale_sigma", 1.0)),
+        trajectory=parse_trajectory(files[TRAJECTORY]) if TRAJECTORY in files else None,
         settings=description["settings"],
         quality=Quality(**description["quality"]),
         arrays=arrays,

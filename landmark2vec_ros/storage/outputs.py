@@ -9,7 +9,15 @@ from pathlib import Path
 
 from ..errors import InputError
 
-MAP_FILES = ("landmark_map.yaml", "landmarks.csv", "landmark2vec.onnx", "localizer.onnx", "arrays.npz", "report.html")
+MAP_FILES = (
+    "landmark_map.yaml",
+    "landmarks.csv",
+    "landmark2vec.onnx",
+    "localizer.onnx",
+    "arrays.npz",
+    "trajectory.csv",
+    "report.html",
+)
 RECORDINGS = (".db", ".db3", ".mcap", ".bag", ".npy")
 FIXES_START = rb"t,scan,x,y,z,yaw,cov_xx,cov_xy,cov_yy,[\w,]+,status\r?\n|# landmark2vec fixes"
 EVALUATION_START = rb"<!doctype html>\n.*<title>Landmark map against the truth</title>"

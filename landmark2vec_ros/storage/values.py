@@ -12,7 +12,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..errors import InputError
-from ..signals import SIGNALS
+from ..models import SIGNALS
 from ..sources.units import UNITS, in_another_unit, unit_advice
 from ..survey import Survey
 

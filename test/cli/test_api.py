@@ -7,7 +7,7 @@ import pytest
 
 import landmark2vec_ros as l2v
 from landmark2vec_ros.geometry import Transform, rotate
-from landmark2vec_ros.signals import SIGNALS, SignalModel
+from landmark2vec_ros.models import SIGNALS, SignalModel
 
 TRUTH = l2v.Points(tuple("abcdefgh"), np.random.default_rng(0).uniform(0, [30, 20, 8], (8, 3)))
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from landmark2vec_ros.signals import SIGNALS, MotionModel, SignalModel, robust_loss, robust_weight
+from landmark2vec_ros.models import SIGNALS, MotionModel, SignalModel, robust_loss, robust_weight
 
 MODELS = st.sampled_from([SignalModel.typical(signal, 1) for signal in SIGNALS.values()])
 DISTANCES = st.floats(0.5, 200).map(lambda distance: np.array([distance]))

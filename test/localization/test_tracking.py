@@ -10,8 +10,8 @@ from landmark2vec_ros.geometry import between, compose, rotate, wrap
 from landmark2vec_ros.localization.fix import FIX, TRACKING, UNCERTAIN
 from landmark2vec_ros.localization.localizer import Localizer, localize
 from landmark2vec_ros.localization.tracking.map_error import MapError
+from landmark2vec_ros.models import MotionModel
 from landmark2vec_ros.settings import LocalizeSettings
-from landmark2vec_ros.signals import MotionModel
 from landmark2vec_ros.simulation.drive import WHEELS, dead_reckon
 from landmark2vec_ros.survey import Scan, Survey
 

@@ -10,7 +10,7 @@ from landmark2vec_ros.geometry import align
 from landmark2vec_ros.landmark_map import OWN_FRAME, Points
 from landmark2vec_ros.localization.single import single_localizer
 from landmark2vec_ros.mapping.build import build_map
-from landmark2vec_ros.mapping.supervised import centroid_path, weighted_centroids
+from landmark2vec_ros.papers.centroids import centroid_path, weighted_centroids
 from landmark2vec_ros.settings import SimulationSettings, TrainSettings
 from landmark2vec_ros.simulation import simulate
 from landmark2vec_ros.survey import Odometry, Scan, Survey

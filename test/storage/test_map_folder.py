@@ -11,8 +11,8 @@ import pytest
 
 from landmark2vec_ros import InputError, LandmarkMap, Localizer, LocalizeSettings, Scan, read_map, write_map
 from landmark2vec_ros.landmark_map import Quality
-from landmark2vec_ros.mapping.export import export_map
-from landmark2vec_ros.signals import SIGNALS, MotionModel, SignalModel
+from landmark2vec_ros.models import SIGNALS, MotionModel, SignalModel
+from landmark2vec_ros.papers.export import export_map
 from landmark2vec_ros.storage.map_folder import FORMAT_VERSION
 
 SAMPLE = Path(__file__).parent / "samples" / "map_v1"

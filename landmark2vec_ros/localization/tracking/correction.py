@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...arrays import Bools, Floats
-from ...signals import robust_loss, robust_weight
+from ...models import robust_loss, robust_weight
 from .bank import Bank
 from .readings import Linearized
 

@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
-from ...signals import MotionModel
-from ...signals.motion import LONGEST_STEP
+from ...models import MotionModel
+from ...models.motion import LONGEST_STEP
 from .bank import CORE, GAIN, POSE, YAW, Bank, X, Y, Z
 from .odometry_log import Leg
 

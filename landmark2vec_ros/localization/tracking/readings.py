@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from ...arrays import Floats, Ints
 from ...geometry import rotate, wrap
 from ...landmark_map import LandmarkMap
-from ...signals.model import TAIL
+from ...models.model import TAIL
+from ...radio_map.field import Field
 from ...survey import Scan
-from ..field import Field
 from ..single import FINEST_VARIANCE
 from .bank import GAIN, YAW, Bank
 from .odometry_log import OdometryLog

@@ -1,0 +1,1 @@
+"""Screening a survey before the fit, and judging the fit without the truth."""

@@ -1,0 +1,64 @@
+"""A fit that is checked against its own readings, and done again without those that proved wrong."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..errors import DegenerateError
+from ..landmark_map import Quality
+from ..mapping.estimate import Estimate
+from ..mapping.framing import has_bearings, moved
+from ..mapping.residuals import Residuals, radius
+from ..settings import TrainSettings
+from ..survey import Survey
+from .anchor_check import Fit, fit_with_anchors
+from .changes import moved_landmarks
+from .screening.screen import NO_GEOMETRY
+
+UNEXPLAINED = 0.05  # a map that explains less of the readings than this has no geometry behind it
+FEWEST = 50  # scans of RSS alone; a map fits fewer even if they are all from one spot
+CONVINCING = 0.5  # and it must explain this much of readings that showed no geometry by themselves
+
+
+def checked_fit(
+    fit: Fit, survey: Survey, anchors: Floats, placeless: bool, settings: TrainSettings, quality: Quality
+) -> tuple[Estimate, Floats, Ints]:
+    """The estimate, the anchors (L, 3) that it trusts, and the scan (L,) from which each landmark's readings count."""
+    if placeless and np.isfinite(anchors[:, 0]).all():
+        quality.warnings.append("The anchors are unchecked, since the readings do not change with place.")
+        return fit(survey, anchors), anchors, np.zeros(len(anchors), dtype=int)
+    estimate, trusted = fit_with_anchors(fit, survey, anchors, settings, findings := Quality())
+    data, free = Residuals.of(survey, estimate), np.isnan(trusted[:, 0])
+    if placeless and data.explained < CONVINCING and not has_bearings(survey):
+        raise DegenerateError(NO_GEOMETRY)
+
+    since = moved_landmarks(data, estimate) * np.isfinite(survey.scan_t).all()
+    if since.any():
+        later = survey.keep_readings(survey.scan >= since[survey.landmark])
+        again = fit_with_anchors(fit, later, anchors, settings, new_findings := Quality())
+        if Residuals.of(later, again[0]).typical < Residuals.of(later, estimate).typical:
+            (estimate, trusted), findings = again, new_findings
+        else:
+            since[:] = 0
+    elif free.any() and (doubt := _doubt(survey, data)):
+        findings.warnings.append(f"The map is not to be trusted: {doubt}.")
+        estimate = replace(estimate, sigma=np.maximum(estimate.sigma, free * radius(estimate.positions)))
+    for row in np.flatnonzero(since):
+        when = f"about {since[row] / len(survey):.0%} of the way through the survey"
+        quality.suspect[survey.ids[row]] = f"moved or changed {when}; only its later readings are used"
+    quality.figures.update(findings.figures)
+    quality.suspect.update(findings.suspect)
+    quality.warnings.extend(findings.warnings)
+    return estimate, trusted, since
+
+
+def _doubt(survey: Survey, data: Residuals) -> str:
+    """Why a fit may have no geometry behind it, or nothing."""
+    if has_bearings(survey):
+        return ""
+    if survey.signal == "rss" and len(survey) < FEWEST and not moved(survey):
+        return f"{len(survey)} distinct scans are too few to show that the robot moved"
+    return "it explains almost nothing of the readings" if data.explained < UNEXPLAINED else ""

@@ -1,0 +1,104 @@
+"""Two ways of bending a layout onto known points: through space, and along chains of similar scans."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+from scipy.spatial.distance import cdist
+
+from ...arrays import Floats
+from ...geometry import align, spanned_dimensions
+from ...mapping.residuals import radius
+from ...papers.centroids import strengths
+from ...survey import Survey
+from .layout import Layout
+
+MOST_KNOWN = 300  # points that bend a layout
+SLACK = 0.01  # variance of a known point about a smooth bend, as a share of the bend's
+WARP_REACH = 0.6  # radii of the site over which a known point bends it
+LINKED_SHARE = 1 / 60  # of the scans, to which each one is linked
+LINKS = (20, 50)  # but at least and at most so many
+CHAIN_DECAY = 0.002  # how fast a known place loses its hold along the links
+MOST_LINKED = 8000  # scans
+
+
+def known_path(survey: Survey, dim: int) -> Floats:
+    """(S, dim) the known positions of scans, NaN for the rest; z is 0 where it was not given."""
+    return np.where(survey.has_position[:, None], np.nan_to_num(survey.known[:, :dim]), np.nan)
+
+
+def bend(survey: Survey, anchors: Floats, layout: Layout, slack: float = SLACK) -> tuple[Layout, float]:
+    """The layout warped onto the anchors (L, 3) and known places, and the typical error at a point left out of that.
+
+    The warp is a similarity, plus a Gaussian-process regression of what that leaves.
+    """
+    dim, count = layout.positions.shape[1], len(anchors)
+    places, at_place = _places(survey, dim)
+    anchored = np.flatnonzero(np.isfinite(anchors[:, 0]))
+    anchored = anchored[:: 1 + len(anchored) // MOST_KNOWN]
+    source = np.vstack([layout.positions[anchored], at_place @ layout.path])
+    target = np.vstack([np.nan_to_num(anchors[anchored, :dim]), places])
+    points, scale, error = np.vstack([layout.positions, layout.path]), 1.0, np.nan
+    if min(spanned_dimensions(source), spanned_dimensions(target)) > 0:
+        move = align(source, target, "similarity")
+        points, source, scale = move(points), move(source), move.scale
+        distance = cdist(np.vstack([source, points]), source) * np.sqrt(3) / (WARP_REACH * radius(points))
+        kernel = (1 + distance) * np.exp(-distance)
+        weights, error = _regress(kernel[: len(source)] + slack * np.eye(len(source)), target - source)
+        points = points + kernel[len(source) :] @ weights
+    elif len(source):
+        points = points + target.mean(axis=0) - source.mean(axis=0)
+    lengths = {name: scale * getattr(layout, name) for name in ("path_sigma", "unit", "heights")}
+    return replace(layout, positions=points[:count], path=points[count:], **lengths), error
+
+
+def spline(survey: Survey, dim: int) -> tuple[Floats, float] | None:
+    """The path (S, dim) through the known places that bends least along links between similar scans, and its
+    typical error at a place left out. It assumes no shape of the site, so it holds across floors and around corners.
+    """
+    places, at_place = _places(survey, dim)
+    if len(places) <= dim + 1 or len(survey) > MOST_LINKED:
+        return None
+    links = _similar_scans(strengths(survey, 0.5), int(np.clip(LINKED_SHARE * len(survey), *LINKS)))
+    degree = np.asarray(links.sum(axis=1)).ravel()
+    laplacian = (sparse.diags(degree) - links) / degree.mean() + CHAIN_DECAY * sparse.eye(len(degree))
+    solve = splu(laplacian.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}).solve
+    half = solve(at_place.T.toarray())
+    half -= half.mean(axis=0)
+    scale, middle, shift = (half**2).sum() / len(places), places.mean(axis=0), 10.0  # the variance of a common shift
+    weights, error = _regress(half.T @ half / scale + shift + SLACK * np.eye(len(places)), places - middle)
+    return middle + solve(half @ weights) / scale + shift * weights.sum(axis=0), error
+
+
+def _regress(covariance: Floats, values: Floats) -> tuple[Floats, float]:
+    """Gaussian-process weights (K, dim) for values (K, dim), and the typical leave-one-out error."""
+    precision = np.linalg.inv(covariance)
+    weights = precision @ values
+    return weights, 1.2 * float(np.median(np.linalg.norm(weights, axis=1) / np.diag(precision)))
+
+
+def _places(survey: Survey, dim: int) -> tuple[Floats, sparse.csr_matrix]:
+    """The distinct known positions (K, dim), and (K, S) the mean over the scans at each."""
+    known = np.flatnonzero(survey.has_position)
+    places, place = np.unique(known_path(survey, dim)[known], axis=0, return_inverse=True)
+    place = place.ravel()
+    mean = sparse.csr_matrix((1 / np.bincount(place)[place], (place, known)), (len(places), len(survey)))
+    step = 1 + len(places) // MOST_KNOWN
+    return places[::step], mean[::step]
+
+
+def _similar_scans(profiles: sparse.csr_matrix, count: int) -> sparse.csr_matrix:
+    """(S, S) symmetric links from each row of `profiles` (S, L) to the `count` that point most nearly its way."""
+    total = profiles.shape[0]
+    unit = (sparse.diags(1 / np.sqrt(np.asarray(profiles.power(2).sum(axis=1)).ravel())) @ profiles).astype(np.float32)
+    count, columns = min(count, total - 1), []
+    for first in range(0, total, 1000):
+        likeness = unit @ unit[first : first + 1000].T.toarray()
+        np.fill_diagonal(likeness[first:], -1)
+        columns.append(np.argpartition(-likeness.T, count - 1, axis=1)[:, :count])
+    starts = count * np.arange(total + 1)
+    links = sparse.csr_matrix((np.full(total * count, 0.5), np.vstack(columns).ravel(), starts), (total, total))
+    return links + links.T

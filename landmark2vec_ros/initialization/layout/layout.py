@@ -1,0 +1,85 @@
+"""A layout of landmarks and scans, and its refinement by the likelihood."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ...arrays import Floats
+from ...mapping.calibration import EXPONENTS, with_model
+from ...mapping.estimate import Estimate
+from ...mapping.residuals import radius
+from ...mapping.stated import stated_model
+from ...models.rss import DECIBELS
+from ...papers.centroids import centroid_path, strengths
+from ...settings import TrainSettings
+from ...survey import Survey
+from .blocks import blocks
+from .likelihood import HEIGHT, Knowledge, Likelihood, Trust
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The L landmarks and S scans of a survey."""
+
+    positions: Floats  # (L, dim)
+    path: Floats  # (S, dim)
+    path_sigma: Floats  # (S,) given the landmarks
+    unit: float  # the length over which readings change markedly
+    heights: Floats  # (L,) above the base, where `dim` is 2
+    losses: Floats = field(default_factory=lambda: np.empty(0))
+
+    @classmethod
+    def around(cls, survey: Survey, positions: Floats, power: float = 1.6) -> Layout:
+        """Scans at the weighted centroids of what they hear."""
+        path = centroid_path(survey, positions, power)
+        distance, strength = _distances(survey, positions, path), strengths(survey).data
+        typical = np.median(np.bincount(survey.scan, strength * distance) / np.bincount(survey.scan, strength))
+        unit = max(0.7 * float(typical), 0.02 * radius(positions), 1e-6)
+        return cls(positions, path, np.full(len(path), unit / 2), unit, np.full(len(positions), HEIGHT * unit))
+
+    def toward(self, other: Layout, share: float) -> Layout:
+        """This layout moved a share of the way to another."""
+        names = ("positions", "path", "path_sigma")
+        return replace(
+            self, **{name: (1 - share) * getattr(self, name) + share * getattr(other, name) for name in names}
+        )
+
+    def estimate(self, survey: Survey, settings: TrainSettings) -> Estimate:
+        """The layout with the signal model that fits it, and as yet no sigmas."""
+        count, positions = len(self.positions), np.column_stack([self.positions, self.heights])[:, :3]
+        path = np.column_stack(
+            [self.path, np.zeros((len(self.path), 3 - settings.dim)), np.full(len(self.path), np.nan)]
+        )
+        model = stated_model(survey.signal, count, settings)
+        return with_model(survey, Estimate(positions, np.zeros(count), model, path, self.path_sigma), settings)
+
+
+def refine(
+    survey: Survey, start: Layout, anchors: Floats, known: Floats, settings: TrainSettings, trust: Trust, steps: int
+) -> Layout:
+    """A likelier layout, with `anchors` (L, 3) held and scans at `known` (S, dim) wherever those are not NaN."""
+    unit, origin, dim = start.unit, start.path.mean(axis=0), settings.dim
+    path = np.where(np.isnan(known), start.path, known)
+    falloff = -DECIBELS / 2 * np.log((_distances(survey, start.positions, path) / unit) ** 2 + HEIGHT**2)
+    covariance = np.cov(falloff, survey.value, bias=True)
+    exponent = float(np.clip(covariance[0, 1] / (covariance[0, 0] + 1e-9), *EXPONENTS))
+    excess, mounted = survey.value - exponent * falloff, float(survey.sensor[:, 2].mean())
+    heights = anchors[:, 2] - mounted if dim == 2 else np.full(len(anchors), np.nan)
+    knowledge = Knowledge((anchors[:, :dim] - origin) / unit, known, heights / unit, settings.exponent)
+
+    likelihood = Likelihood(survey, blocks(survey, path), knowledge, trust)
+    scaled = (start.positions - origin) / unit, (path - origin) / unit
+    terms = likelihood.first_terms(*scaled, float(excess.mean()), exponent, float(excess.std()) + 0.1)
+    terms, losses = likelihood.climb(terms, steps, settings.seed)
+
+    found = {name: term.double().numpy() for name, term in terms.items()}
+    heights = mounted + np.where(np.isnan(heights), unit * np.exp(found["log_height"]), heights)
+    path = np.where(np.isnan(known), origin + unit * found["path"], known)
+    path_sigma = unit * np.sqrt(dim) * np.exp(found["log_spread"][:, 0]) * np.isnan(known[:, 0])
+    return Layout(origin + unit * found["positions"], path, path_sigma, unit, heights, losses)
+
+
+def _distances(survey: Survey, positions: Floats, path: Floats) -> Floats:
+    return np.linalg.norm(path[survey.scan] - positions[survey.landmark], axis=1)

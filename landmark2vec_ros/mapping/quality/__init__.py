@@ -1,1 +1,0 @@
-"""How good a map is, judged without the truth."""

@@ -1,0 +1,51 @@
+"""Received signal strength: the path-loss model, equation 10 of the Landmark2Vec paper."""
+
+import math
+
+import numpy as np
+
+from ..arrays import Bools, Floats
+
+DECIBELS = 10 / math.log(10)  # per unit of natural logarithm
+NEAREST = 0.1  # m; keeps the logarithm finite
+
+
+class LogDistance:
+    """A level that falls by 10 dB times the slope for each tenfold distance."""
+
+    metric = False
+
+    def falloff(self, distance: Floats) -> Floats:
+        return -DECIBELS * np.log(np.maximum(distance, NEAREST))
+
+    def falloff_gradient(self, distance: Floats) -> Floats:
+        return -DECIBELS / np.maximum(distance, NEAREST)
+
+    def distance(self, falloff: Floats) -> Floats:
+        return np.exp(-falloff / DECIBELS)
+
+
+class Rss(LogDistance):
+    """dBm = gain - 10 * exponent * log10(distance)."""
+
+    name = "rss"
+    unit = "dBm"
+    level_unit = "dBm"
+    fades = True
+    term_names = ("gain", "exponent")
+    typical = (-40.0, 2.5, 6.0)
+    site_spread = (30.0, 0.7)
+    landmark_spread = (3.0, 0.1)
+
+    def is_reading(self, value: Floats) -> Bools:
+        return (value < 0) & (value > -150)
+
+    def level(self, value: Floats) -> Floats:
+        return value
+
+    def value(self, level: Floats) -> Floats:
+        return level
+
+    def strength(self, value: Floats) -> Floats:
+        gain, exponent, _ = self.typical
+        return np.exp((value - gain) / (exponent * DECIBELS))

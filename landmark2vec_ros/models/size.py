@@ -1,0 +1,31 @@
+"""Apparent size: the inverse linear model, section V-B of the Landmark2Vec paper."""
+
+import numpy as np
+
+from ..arrays import Bools, Floats
+from .rss import DECIBELS, LogDistance
+
+
+class Size(LogDistance):
+    """size = size at 1 m / distance, which in decibels is path loss with an exponent of 1."""
+
+    name = "size"
+    unit = "px"
+    level_unit = "dB"
+    fades = False
+    term_names = ("gain", "exponent")
+    typical = (20.0, 1.0, 0.2)
+    site_spread = (30.0, 0.0)
+    landmark_spread = (1.0, 0.0)
+
+    def is_reading(self, value: Floats) -> Bools:
+        return np.isfinite(value) & (value > 0)
+
+    def level(self, value: Floats) -> Floats:
+        return DECIBELS * np.log(value)
+
+    def value(self, level: Floats) -> Floats:
+        return np.exp(level / DECIBELS)
+
+    def strength(self, value: Floats) -> Floats:
+        return value

@@ -1,0 +1,68 @@
+"""Maps without odometry that descent leaves folded the wrong way."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from landmark2vec_ros.geometry import align
+from landmark2vec_ros.initialization.folding import refolded
+from landmark2vec_ros.initialization.placement import complete
+from landmark2vec_ros.mapping.smoothing import _mended
+from landmark2vec_ros.models import SIGNALS
+from landmark2vec_ros.settings import TrainSettings
+from landmark2vec_ros.smoother.descent import descend
+from landmark2vec_ros.smoother.keyframes import Graph
+from landmark2vec_ros.smoother.noise import torn
+from landmark2vec_ros.smoother.problem import pose_problem
+from landmark2vec_ros.smoother.timeline import Timeline
+from landmark2vec_ros.smoother.uncertainty import sigmas
+from landmark2vec_ros.survey import Survey
+
+
+def ranged(marks, path, reach, t=None):
+    """A survey of complex points."""
+    distance = np.abs(path[:, None] - marks)
+    value = np.where(distance < reach, distance + np.random.default_rng(0).normal(0, 0.05, distance.shape), np.nan)
+    survey = Survey.from_matrix("range", value.clip(0.01), [f"m{row}" for row in range(len(marks))])
+    return survey if t is None else replace(survey, scan_t=t, t=t[survey.scan])
+
+
+def planar(points):
+    return np.column_stack([points.real, points.imag])
+
+
+def laid_out(survey, marks):
+    graph = Graph.of(survey, Timeline.of(survey), 400, 1000, np.random.default_rng(0))
+    problem, blank = pose_problem(graph, SIGNALS["range"], len(marks), TrainSettings(noise=0.05))
+    return problem, complete(problem, blank.with_positions(planar(marks)))
+
+
+def worst_miss(found, marks):
+    return np.linalg.norm(align(found[:, :2], planar(marks), "rigid")(found[:, :2]) - planar(marks), axis=1).max()
+
+
+def test_a_corridor_that_was_straightened_gets_its_corner_back():
+    def cornered(points):
+        return np.where(points.real > 0, 1j * points, points)
+
+    along = np.linspace(-25, 25, 150)
+    marks = np.arange(-22.5, 25, 5) + 3j * (-1) ** np.arange(10)
+    survey = ranged(cornered(marks), cornered(along + 1j * np.sin(along / 2)), 14, t=along + 25)
+    problem, state = laid_out(survey, marks)
+    assert worst_miss(state.marks, cornered(marks)) > 5
+    state = refolded(replace(problem, clear=12.0), state, np.random.default_rng(0))[1]
+    assert worst_miss(state.marks, cornered(marks)) < 1.5
+
+
+def test_a_corner_of_a_site_that_is_folded_over_is_doubted_and_mended():
+    rng = np.random.default_rng(0)
+    marks = (np.arange(10)[:, None] + 1j * np.arange(10)).ravel() * 10 + rng.normal(0, 2, (100, 2)) @ [1, 1j]
+    survey = ranged(marks, rng.uniform(0, 90, (1500, 2)) @ [1, 1j], 16)
+    corner = marks.real + marks.imag < 16
+    problem, state = laid_out(survey, np.where(corner, 20 + 20j - 1j * marks.conj(), marks))
+    state = descend(problem, state, 4)
+    assert worst_miss(state.marks, marks) > 5
+    assert sigmas(problem, state, framed=False)[0][corner].max() > 5
+    state = _mended(problem, state)
+    assert worst_miss(state.marks, marks) < 0.3
+    assert not torn(problem, state).any()
