@@ -75,6 +75,14 @@ def test_landmarks_that_are_passed_only_once_stay_whatever_their_address(rng):
     assert screened(survey)[0].survey.ids == survey.ids
 
 
+def test_phones_are_told_from_access_points_that_scans_often_miss(rng):
+    missed = np.where(rng.random((1500, 30)) < 0.02, MATRIX - 20, np.nan)
+    phones, born = np.full((1500, 40), np.nan), rng.integers(0, 1490, 40)
+    phones[born + np.arange(10)[:, None], np.arange(40)] = rng.uniform(-90, -45, (10, 40))
+    names = [*(f"weak {n}" for n in range(30)), *(f"phone {n}" for n in range(40))]
+    assert set(screened(with_columns(np.hstack([missed, phones]), names))[1].left_out) == set(names[30:])
+
+
 def test_too_many_lasting_landmarks_are_refused():
     count = MAX_MAP_LANDMARKS + 2
     survey = Survey.build(
@@ -119,11 +127,11 @@ def test_shuffled_repeats_count_once_for_each_known_position(rng):
     assert select_scans(survey, 10**6, rng)[0].scan_names.tolist() == [1, 2, 4, 5]
 
 
-def test_with_odometry_a_repeat_keeps_its_known_pose_but_not_its_readings(rng):
+def test_with_odometry_a_repeat_keeps_its_time_and_known_pose_but_not_its_readings(rng):
     odometry = {0: Odometry(np.arange(3.0), np.eye(3))}
     given = {"scan_t": np.arange(3.0), "known": known_at(3, [2], 9.0), "odometry": odometry}
     kept, _ = select_scans(Survey.from_matrix("rss", MATRIX[[0, 0, 0]], **given), 10**6, rng)
-    assert (kept.sizes.tolist(), kept.complete.tolist(), kept.known[1, 0]) == ([30, 0], [True, False], 9.0)
+    assert (kept.sizes.tolist(), kept.complete.tolist(), kept.known[2, 0]) == ([30, 0, 0], [True, False, False], 9.0)
 
 
 def test_a_long_survey_is_thinned_evenly_and_keeps_its_known_poses(rng):
@@ -190,7 +198,10 @@ def test_codes_for_unheard_are_not_readings():
     assert len(screened(Survey.from_matrix("rss", matrix))[0].survey.value) == np.isfinite(MATRIX[:300]).sum() - 450
 
 
-@pytest.mark.parametrize("name", ["sod_hcxy", "sod_cetc331", "uji_ble_geo_p12", "tetam_ble_tracks", "tampere_crowd"])
+@pytest.mark.parametrize(
+    "name",
+    ["sod_hcxy", "sod_cetc331", "uji_ble_geo_p12", "tetam_ble_tracks", "tampere_crowd", "todai_b14", "todai_b24"],
+)
 def test_real_surveys_lose_no_landmark(name, recordings):
     with (recordings / name / "scans.csv").open() as file:
         scan, landmark, value = np.array(

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ...arrays import Bools, Floats, Ints
+from ...mapping.ranking import direction
+from ...models import SIGNALS
 from ...survey import Survey
 
 BLOCK = 20_000  # scans hashed at a time
@@ -21,10 +23,10 @@ MIXERS = np.array([0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB], 
 def select_scans(survey: Survey, readings: int, rng: np.random.Generator) -> tuple[Survey, int]:
     """The survey without its repeated scans, thinned to about this many readings; and the number of repeats.
 
-    Where odometry links it to the other scans, a repeat with a known position stays, emptied, for that position.
+    Where odometry links it to the other scans, a repeat stays, emptied, so that it gets a pose.
     """
     repeated = _repeats(survey)
-    linked = repeated & survey.has_position & np.isin(survey.drive, list(survey.odometry))
+    linked = repeated & np.isin(survey.drive, list(survey.odometry))
     chosen = thin(survey, np.flatnonzero(~repeated | linked), readings, rng)
     if len(chosen) < len(survey):
         survey = survey.take(chosen)
@@ -46,6 +48,8 @@ def thin(survey: Survey, scans: Ints, readings: int, rng: np.random.Generator) -
 
 def as_vectors(survey: Survey) -> Survey:
     """The readings alone, as vectors: the scans themselves or, if they are too small, short windows of them."""
+    if not survey.sizes.all():
+        survey = survey.take(np.flatnonzero(survey.sizes))
     if np.median(survey.sizes) >= VECTOR or not np.isfinite(survey.scan_t).all():
         return survey
     fresh = (np.diff(np.floor(survey.scan_t / WINDOW)) != 0) | (np.diff(survey.drive) != 0)
@@ -60,6 +64,14 @@ def tables(survey: Survey, values: Floats) -> tuple[sparse.csr_matrix, sparse.cs
     mean.data /= heard.data
     heard.data[:] = 1.0
     return heard, mean
+
+
+def fingerprints(survey: Survey) -> tuple[sparse.csr_matrix, sparse.csr_matrix]:
+    """As `tables`, of how far each level is above the weakest: scans that are close in these were taken nearby."""
+    signal = SIGNALS[survey.signal]
+    nearness = direction(signal) * signal.level(survey.value)
+    low, high = np.quantile(nearness, [0.01, 0.99])
+    return tables(survey, np.clip(nearness, low, high) - low + 0.1 * (high - low))
 
 
 def _repeats(survey: Survey) -> Bools:

@@ -44,7 +44,7 @@ def screen(survey: Survey, anchors: Points | None, settings: TrainSettings, qual
     """Drop what is no evidence of a fixed landmark, noting it in `quality`, or refuse a survey that can give no map."""
     rng = np.random.default_rng(settings.seed)
     survey = _drop_repeats(_drop_non_readings(survey), rng, quality)
-    survey = _drop_short_lived(survey, anchor_table(anchors, survey.ids), quality)
+    survey = _drop_short_lived(survey, anchor_table(anchors, survey.ids), rng, quality)
     if len(survey.ids) > MAX_MAP_LANDMARKS:
         raise InputError(
             f"the survey has {len(survey.ids)} lasting landmarks and the limit is {MAX_MAP_LANDMARKS}; "
@@ -78,18 +78,12 @@ def _drop_repeats(survey: Survey, rng: np.random.Generator, quality: Quality) ->
     return chosen
 
 
-def _drop_short_lived(survey: Survey, stated: Floats, quality: Quality) -> Survey:
+def _drop_short_lived(survey: Survey, stated: Floats, rng: np.random.Generator, quality: Quality) -> Survey:
     heard = np.bincount(survey.landmark, minlength=len(survey.ids))
-    brief, passing = np.array(short_lived(as_vectors(survey))) & np.isnan(stated[:, 0]) & (not has_bearings(survey))
-
-    def most_heard(chosen: Bools) -> list[str]:
-        rows = np.flatnonzero(chosen)
-        return [survey.ids[row] for row in rows[np.argsort(-heard[rows], kind="stable")[:LISTED]]]
-
-    reason = "missing from most scans at the places where it was heard"
-    quality.suspect.update(dict.fromkeys(most_heard(brief & ~passing), reason))
+    passing = short_lived(as_vectors(survey), rng) & np.isnan(stated[:, 0]) & (not has_bearings(survey))
     if count := int(passing.sum()):
-        quality.left_out.update(dict.fromkeys(most_heard(passing), f"short-lived: {reason}"))
+        named = [survey.ids[row] for row in np.argsort(-heard * passing, kind="stable")[: min(count, LISTED)]]
+        quality.left_out.update(dict.fromkeys(named, "short-lived: absent on other visits to where it was heard"))
         quality.figures["short_lived_ids"] = count
         quality.warnings.append(f"{count} short-lived ids, such as those of passing phones, are left off the map.")
     return survey.on_landmarks([survey.ids[row] for row in np.flatnonzero((heard > 0) & ~passing)])

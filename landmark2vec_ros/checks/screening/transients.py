@@ -4,56 +4,63 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...arrays import Bools
-from ...mapping.ranking import direction, largest, strongest
-from ...models import SIGNALS
+from ...arrays import Bools, Ints
 from ...survey import Survey
+from .scans import fingerprints
 
-COMPANY = 4  # an id is compared with the one that is this far down its scan, ranked by how often they are heard
-RARE = 0.1  # and is in question if heard less than this share as often
-ABSENT = 2.0  # scans at its place before and after its life, for each one during it
-SPORADIC = 0.1  # or the share of all the scans there that heard it
-ENOUGH = 10  # scans without it that either verdict needs
-MOST = 0.8  # of the ids that are heard about as often, which must be missed like that to pass for a crowd
-SWAMP = 3.0  # or times as many as all the ids that are heard more often
-CROWD = 0.1  # of all ids, that such a crowd must make up
+PLACES = 300  # that the scans are sorted into, at most
+MISSES = 10  # scans of other visits that should have heard an id, and did not, for it to be absent
+CROWD = 0.25  # share of all ids that must be absent for them to be passers-by
+FLOOD = 0.75  # share of all ids that must be absent or seldom heard for that alone to count against one
 
 
-def short_lived(vectors: Survey) -> tuple[Bools, Bools]:
-    """(L,) rare ids that most scans at their places lack, and (L,) those that are taken for passers-by.
+def short_lived(vectors: Survey, rng: np.random.Generator) -> Bools:
+    """(L,) the ids that are taken for passers-by, as they were absent on other visits to their places.
 
-    A place is the set of scans that share their strongest common landmark. In a sparse survey, where places hold
-    few scans, being rare proves nothing. Passers-by come in crowds: a few such ids are likelier to be weak or
-    faulty landmarks.
+    An id's life runs from its first reading to its last, and its rate is the share of the scans at its places that
+    heard it in between. A fixed access point that scans often miss has a low rate and a long life, so it stays.
+    Passers-by come in crowds: a few absent ids are likelier to be at the edge of reception. An id that is heard once
+    or twice shows no rate, and goes only in a flood of its kind.
     """
-    count, scan, landmark = len(vectors.ids), vectors.scan, vectors.landmark
-    heard = np.bincount(landmark, minlength=count).astype(float)
-    leader = strongest(vectors, 1)[0][:, 0]
-    led = np.bincount(leader)
-    dwell = np.minimum(1.0, np.median(led[led > 0]) / led[leader])  # so that a parked robot makes no id common
-    common = np.bincount(landmark, dwell[scan], count).astype(float)[landmark]
-    rare = common < RARE * np.abs(largest(vectors, common, COMPANY)[1]).min(axis=1)[scan]
-    if not rare.any():
-        return np.zeros(count, dtype=bool), np.zeros(count, dtype=bool)
-    nearness = direction(SIGNALS[vectors.signal]) * vectors.value
-    place = largest(vectors, np.where(rare, -np.inf, nearness), 1)[0][:, 0].astype(np.int64)
-    occupied = np.flatnonzero(vectors.sizes)
-    visits = np.sort(place[occupied] * len(vectors) + occupied)
-
-    born, died = np.empty((2, count), dtype=np.int64)
-    born[landmark[::-1]], died[landmark] = scan[::-1], scan
-    pairs, hits = np.unique(place[scan[rare]] * count + landmark[rare], return_counts=True)
+    count, scans = len(vectors.ids), len(vectors)
+    heard = np.bincount(vectors.landmark, minlength=count)
+    place = _places(vectors, heard, rng)
+    turn = np.argsort(np.lexsort([vectors.scan_t, vectors.drive]))  # each scan's rank in time
+    visits = np.sort(place * scans + turn)
+    born, died = np.full(count, scans), np.zeros(count, dtype=np.int64)
+    np.minimum.at(born, vectors.landmark, turn[vectors.scan])
+    np.maximum.at(died, vectors.landmark, turn[vectors.scan])
+    pairs, hits = np.unique(place[vectors.scan] * count + vectors.landmark, return_counts=True)
     where, who = divmod(pairs, count)
-    total = np.bincount(place[occupied], minlength=count)[where]
-    first = where * len(vectors)
-    during = np.searchsorted(visits, first + died[who], "right") - np.searchsorted(visits, first + born[who])
-    absent = total - during >= np.maximum(ABSENT * during, ENOUGH)
-    sporadic = (hits < SPORADIC * total) & (total - hits >= ENOUGH)
-    brief = np.bincount(who, hits * (absent | sporadic), count) > heard / 2
 
-    doubtful, octave = np.bincount(who, hits, count) > heard / 2, np.log2(np.maximum(heard, 1)).astype(int)
-    missed, ids = np.bincount(octave, brief), np.bincount(octave, heard > 0)
-    lasting = np.cumsum((ids - missed)[::-1])[::-1] - (ids - missed)  # ids in the octaves above
-    swamped = (missed > SWAMP * lasting) & (lasting > 0)
-    passing = (doubtful & (missed > MOST * ids)[octave]) | (swamped[octave] & (heard > 0))
-    return brief, passing & (passing.sum() >= CROWD * np.count_nonzero(heard))
+    def scans_there(first: Ints | int, last: Ints | int) -> Ints:
+        """For each id and place of it, the scans there between two turns."""
+        start, stop = (np.searchsorted(visits, where * scans + np.clip(at, 0, scans)) for at in (first, last + 1))
+        return stop - start
+
+    born, died, total = born[who], died[who], scans_there(0, scans)
+    margin = (died - born) // 2  # over which a fixed one may fade in and out on one visit
+    other_visits = total - scans_there(born - margin, died + margin)
+    during, missed, revisited, total = (
+        np.bincount(who, tally, count)
+        for tally in (scans_there(born, died), other_visits, hits * (other_visits > 0), total)
+    )
+    rate = (heard - 2) / np.maximum(during - 2, 1)  # the first and last readings only mark out its life
+    absent = (rate * missed > MISSES) & (revisited > heard / 2)
+    doubtful, ids = absent | (heard * MISSES < total), np.count_nonzero(heard)
+    if FLOOD * ids < doubtful.sum() < ids:
+        return doubtful | (heard > 0) & (heard <= np.median(heard[doubtful]))
+    return absent & (absent.sum() > CROWD * ids)
+
+
+def _places(vectors: Survey, heard: Ints, rng: np.random.Generator) -> Ints:
+    """(S,) which of some random scans each one reads most like, going mainly by the ids that are often heard."""
+    places = min(PLACES, len(vectors) // (2 * MISSES) + 1)
+    features = (
+        fingerprints(vectors)[1].multiply(np.sqrt(heard)).tocsr()[:, heard >= min(len(vectors) / places, heard.max())]
+    )
+    centres = features[rng.permutation(len(vectors))[:places]].toarray()
+    blocks = np.array_split(np.arange(len(vectors)), places)
+    return np.concatenate(
+        [(2 * features[rows] @ centres.T - (centres**2).sum(axis=1)).argmax(axis=1) for rows in blocks]
+    )
