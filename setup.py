@@ -7,6 +7,7 @@ from setuptools import find_packages, setup
 
 PACKAGE = "landmark2vec_ros"
 NODES = ("collector", "mapper", "simulator", "wifi")
+MAPPING = ["onnx", "rosbags>=0.11.9", "matplotlib", "pandas>=2.0", "threadpoolctl", "tqdm"]
 manifest = ElementTree.parse("package.xml").getroot()
 
 
@@ -34,7 +35,8 @@ setup(
     python_requires=">=3.10",
     install_requires=["numpy>=1.21", "scipy>=1.8", "PyYAML", "onnxruntime"],
     extras_require={
-        "train": ["torch", "onnx", "rosbags>=0.11.9", "matplotlib", "pandas>=2.0", "threadpoolctl", "tqdm"],
+        "mapping": MAPPING,
+        "train": [*MAPPING, "torch"],
         "test": ["pytest", "hypothesis"],
     },
     entry_points={

@@ -9,27 +9,21 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import optimize, sparse
 
 from ..arrays import Bools, Floats
-from ..errors import DegenerateError, require
+from ..errors import DegenerateError
 from ..settings import TrainSettings
 from ..survey import Survey
 from .centroids import centroid_path, weighted_centroids
 from .landmark2vec_pairs import make_pairs
 
-if TYPE_CHECKING:
-    import torch
-else:
-    torch = require("torch")
-
 EPOCH_STEPS = 5
 MAX_EPOCHS = 100
 START_STEPS = 200
-BLOCK = 250_000  # logits computed at a time
+BLOCK = 50_000  # logits computed at a time
 
 
 @dataclass(frozen=True)
@@ -71,27 +65,28 @@ class CrossEntropy:
         self.outputs = np.asarray(self.targets.sum(axis=0)).ravel()  # (L,) and its share of their targets
         self._transposed = self.targets.T.tocsr()
         used = np.flatnonzero(self.inputs)
-        blocks = np.array_split(used, -(-len(used) * len(self.inputs) // BLOCK))
-        self._blocks = [(torch.from_numpy(rows), torch.from_numpy(self.inputs[rows])) for rows in blocks]
+        self._blocks = np.array_split(used, -(-len(used) * len(self.inputs) // BLOCK))
 
     def __call__(self, network: Network) -> tuple[float, Floats]:
         """The loss, and its gradient in the shape of the network's parameters.
 
         -log softmax is the log-sum-exp of a row of logits less the target's logit. That second term is linear in
-        either layer, so only the first goes through torch, a block of rows at a time.
+        either layer. The first has the softmax for its gradient, and is taken a block of rows at a time.
         """
-        pull = self.targets @ network.weights
+        dim, pull = network.dim, self.targets @ network.weights
         loss = -float((pull * network.positions).sum() + self.outputs @ network.bias)
-        parameters, dim = torch.tensor(network.parameters, requires_grad=True), network.dim
-        for rows, share in self._blocks:
-            positions, weights, bias = parameters.split([dim, dim, 1], dim=1)
-            part = share @ torch.nn.functional.linear(positions[rows], weights, bias[:, 0]).logsumexp(dim=1)
-            part.backward()
-            loss += part.item()
-        assert parameters.grad is not None
-        return loss, parameters.grad.numpy() - np.column_stack(
-            [pull, self._transposed @ network.positions, self.outputs]
-        )
+        gradient = -np.column_stack([pull, self._transposed @ network.positions, self.outputs])
+        hidden, output = np.column_stack([network.positions, np.ones(len(pull))]), network.parameters[:, dim:]
+        for rows in self._blocks:
+            logits = hidden[rows] @ output.T
+            peak = logits.max(axis=1, keepdims=True)
+            odds = np.exp(np.subtract(logits, peak, out=logits), out=logits)
+            total = odds.sum(axis=1, keepdims=True)
+            loss += float(self.inputs[rows] @ (np.log(total) + peak)[:, 0])
+            share = self.inputs[rows, None] / total
+            gradient[rows, :dim] += share * (odds @ network.weights)
+            gradient[:, dim:] += odds.T @ (share * hidden[rows])
+        return loss, gradient
 
 
 @dataclass(frozen=True)
