@@ -19,7 +19,9 @@ if TYPE_CHECKING:
     from .storage.map_folder import read_map, write_map
     from .storage.tables.points import read_points
     from .storage.tables.writers import write_points, write_readings
+    from .storage.trajectory import write_trajectory
     from .survey import Odometry, Scan, Survey
+    from .trajectory import Trajectory
 
 _MODULES = {
     "api": ("Localizer", "evaluate", "evaluate_fixes", "inspect", "localize", "simulate", "train"),
@@ -34,15 +36,17 @@ _MODULES = {
     "storage.map_folder": ("read_map", "write_map"),
     "storage.tables.points": ("read_points",),
     "storage.tables.writers": ("write_points", "write_readings"),
+    "storage.trajectory": ("write_trajectory",),
     "survey": ("Odometry", "Scan", "Survey"),
+    "trajectory": ("Trajectory",),
 }
 
 __all__ = [
     "DegenerateError", "Evaluation", "Fix", "FixEvaluation", "Fixes", "InputError", "Landmark2VecError", "LandmarkMap",
     "LocalizeSettings", "Localizer", "MissingDependencyError", "Odometry", "Points", "Scan", "Simulation",
-    "SimulationSettings", "Survey", "TrainSettings", "evaluate", "evaluate_fixes", "inspect", "localize", "read_fixes",
-    "read_map", "read_points", "read_survey", "simulate", "train", "write_fixes", "write_map", "write_points",
-    "write_readings",
+    "SimulationSettings", "Survey", "TrainSettings", "Trajectory", "evaluate", "evaluate_fixes", "inspect", "localize",
+    "read_fixes", "read_map", "read_points", "read_survey", "simulate", "train", "write_fixes", "write_map",
+    "write_points", "write_readings", "write_trajectory",
 ]  # fmt: skip
 
 

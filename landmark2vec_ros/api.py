@@ -11,7 +11,7 @@ import numpy as np
 
 from . import evaluation, simulation
 from .arrays import Floats
-from .errors import InputError
+from .errors import InputError, require
 from .geometry import Transform
 from .landmark_map import LandmarkMap, Points
 from .localization import localizer
@@ -50,6 +50,8 @@ def train(
     if output is not None:
         check_map_output(output, [*_paths(survey), *_paths(anchors)])
     settings = settings or TrainSettings()
+    if settings.neural or settings.hidden:
+        require("torch")  # before the long work
     anchors, align_to = None if anchors is None else _points(anchors), None if align_to is None else _map(align_to)
     survey = None if survey is None else _survey(survey, signal, progress)
 
@@ -119,7 +121,7 @@ def evaluate_fixes(
     """
     fixes = fixes if isinstance(fixes, Fixes) else read_fixes(fixes)
     if isinstance(truth, str | Path):
-        truth, _ = read_poses(truth).at(names_of(fixes).tolist(), fixes.t, prefer_time=True)
+        truth = read_poses(truth).at(names_of(fixes).tolist(), fixes.t, prefer_time=True)[0][:, :4]
     truth = np.asarray(truth, dtype=float)
     if truth.shape != fixes.pose.shape:
         raise InputError(f"the true poses have shape {truth.shape}; give x, y, z, yaw of each scan: {fixes.pose.shape}")

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .arrays import Floats, Ints
+from .errors import InputError
 from .survey import Survey
 
 
@@ -27,6 +28,13 @@ class Trajectory:
         """The scans that a path (S, 4) with errors (S,) places."""
         rows = np.flatnonzero(np.isfinite(path[:, 0]))
         return cls(survey.input[rows], survey.scan_t[rows], survey.scan_names[rows], path[rows], sigma[rows])
+
+    def of_input(self, number: int) -> Trajectory:
+        """The part that is from one recording."""
+        if not (rows := self.input == number).any():
+            present = ", ".join(map(str, np.unique(self.input)))
+            raise InputError(f"the trajectory has no pose of input {number}; its inputs are {present}")
+        return Trajectory(self.input[rows], self.t[rows], self.scan_names[rows], self.pose[rows], self.sigma[rows])
 
     def __len__(self) -> int:
         return len(self.t)

@@ -9,13 +9,15 @@ from dataclasses import fields
 from pathlib import Path
 
 from .. import api
+from ..errors import InputError
 from ..progress import Progress
 from ..settings import LocalizeSettings, S, SimulationSettings, TrainSettings
 from ..storage.inputs import kind_of, parameters_in, read_survey
 from ..storage.map_folder import check_map_output, read_map
-from ..storage.outputs import EVALUATION_START, FIXES_START, check_file_output
+from ..storage.outputs import EVALUATION_START, FIXES_START, TRAJECTORY_START, check_file_output
 from ..storage.simulated import simulation_files
 from ..storage.tables.points import read_points
+from ..storage.trajectory import write_trajectory
 from ..storage.values import UnknownSignal
 from ..survey import Survey
 from . import summary
@@ -65,6 +67,18 @@ def localize(arguments: Namespace) -> None:
         survey = _read(arguments, landmark_map.model.signal.name, progress)
         fixes = api.localize(landmark_map, survey, arguments.output, settings=settings, progress=progress)
     show([*summary.of_survey(survey), *summary.of_fixes(fixes, survey, landmark_map), f"Wrote {arguments.output}"])
+
+
+def trajectory(arguments: Namespace) -> None:
+    check_file_output(arguments.output, [arguments.map], TRAJECTORY_START)
+    landmark_map = read_map(arguments.map)
+    if not (poses := landmark_map.trajectory):
+        raise InputError(
+            f"{arguments.map} has no trajectory, as it is of anchors alone or of format 1; train it from a recording"
+        )
+    poses = poses if arguments.input is None else poses.of_input(arguments.input)
+    write_trajectory(arguments.output, poses)
+    show(summary.of_trajectory(poses, landmark_map, arguments.output))
 
 
 def evaluate(arguments: Namespace) -> None:

@@ -47,6 +47,7 @@ def build_parser() -> Parser:
         ("demo", _demo, "simulate, collect, train and localize, with no hardware"),
         ("train", _train, "make a map from recordings"),
         ("localize", _localize, "find the robot's position at each scan of a recording"),
+        ("trajectory", _trajectory, "write the path that a map's survey was fitted to, as a table or for evo"),
         ("evaluate", _evaluate, "compare a map, or fixes on it, with the truth"),
         ("inspect", _inspect, "say what a recording holds; for a bag, print a --config to start from"),
         ("simulate", _simulate, "make up a drive, with its truth"),
@@ -76,6 +77,12 @@ def _localize(parser: Parser) -> None:
     _output(parser, "FIXES", "CSV file for the fixes; a name ending in .tum gives evo's format", required=True)
     _reading(parser, signal=False, poses=False)
     _settings(parser, LocalizeSettings)
+
+
+def _trajectory(parser: Parser) -> None:
+    parser.add_argument("map", type=Path, metavar="MAP", help="a map folder")
+    _output(parser, "FILE", "CSV file for the poses; a name ending in .tum gives evo's format", required=True)
+    parser.add_argument("--input", type=int, metavar="N", help="only this one of train's inputs, counted from 0")
 
 
 def _evaluate(parser: Parser) -> None:
@@ -112,7 +119,10 @@ def _reading(parser: Parser, *, signal: bool, poses: bool) -> None:
     add("--odom", action="append", metavar="CSV", help="odometry: t,x,y,yaw; once for each input")
     if poses:
         add(
-            "--poses", action="append", metavar="CSV", help="known poses: scan or t, x,y[,z][,yaw]; once for each input"
+            "--poses",
+            action="append",
+            metavar="CSV",
+            help="known poses: scan or t, x,y[,z][,yaw][,sigma]; once for each input",
         )
         add("--pose-columns", type=_names, default=(), metavar="X,Y[,Z[,YAW]]", help="a table's columns of known poses")
     add(

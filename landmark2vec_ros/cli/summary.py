@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from ..landmark_map import OWN_FRAME, LandmarkMap
 from ..localization.fix import Fixes
 from ..storage.tables.odometry import OUTSIDE
 from ..survey import Survey
+from ..trajectory import Trajectory
 from ..wording import counted
 
 NAMED = 5  # ids or reasons in a list, before it is cut short
@@ -49,7 +51,8 @@ def of_map(landmark_map: LandmarkMap) -> Iterator[str]:
         f"in the frame {landmark_map.frame_id}; median sigma {np.median(landmark_map.sigma):.3g} {unit}"
     )
     claims = {"scale": landmark_map.scale_known, "handedness": landmark_map.handedness_known}
-    yield "  " + ", ".join(f"{claim} {'known' if known else 'unknown'}" for claim, known in claims.items())
+    stated = ", ".join(f"{claim} {'known' if known else 'unknown'}" for claim, known in claims.items())
+    yield f"  {stated}" + (f"; scale_sigma {landmark_map.scale_sigma:.2%}" if landmark_map.scale_known else "")
     if shared := int(quality.figures.get("shared_landmarks", 0)):
         yield (
             f"  in the earlier map's frame: {counted(shared, 'landmark')} in both, "
@@ -77,6 +80,12 @@ def of_fixes(fixes: Fixes, survey: Survey, landmark_map: LandmarkMap) -> Iterato
     if not landmark_map.scale_known:
         unused = ", so odometry was not used" if survey.odometry else ""
         yield f"Warning: this map's units are not metres{unused}; train it with --odom, --anchors or --poses"
+
+
+def of_trajectory(trajectory: Trajectory, landmark_map: LandmarkMap, output: Path) -> Iterator[str]:
+    yield f"Wrote {counted(len(trajectory), 'pose')} in {landmark_map.frame_id} to {output}"
+    if not landmark_map.scale_known:
+        yield "Warning: this map's units are not metres; train it with --odom, --anchors or --poses"
 
 
 def of_evaluation(evaluation: Evaluation) -> Iterator[str]:

@@ -16,11 +16,11 @@ from .csv_text import write_columns
 from .tables.blocks import Labels, read_blocks
 from .tables.layout import find_table
 from .tables.poses import PoseColumns
+from .tum import is_tum, write_tum
 
 AXES = ("x", "y", "z", "yaw")
 PAIRS = ((0, 0), (0, 1), (1, 1), (0, 2), (1, 2), (2, 2), (0, 3), (1, 3), (2, 3), (3, 3))
 COVARIANCES = {f"cov_{AXES[row]}{AXES[column]}": (row, column) for row, column in PAIRS}
-TUM_HEADER = "# landmark2vec fixes: t x y z qx qy qz qw\n"  # tells them from a true path, which must not be replaced
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,8 @@ def names_of(fixes: Fixes) -> NDArray[Any]:
 def write_fixes(path: str | Path, fixes: Fixes) -> None:
     """A row for each scan, or if the name ends in `.tum`, a line for each fix."""
     with text_output(Path(path)) as file:
-        if Path(path).suffix.lower() == ".tum":
-            file.write(TUM_HEADER)
-            file.writelines(" ".join(map(repr, line)) + "\n" for line in _tum(fixes).tolist())
+        if is_tum(path):
+            write_tum(file, "fixes", fixes.t, fixes.pose)
             return
         covariance = np.where(np.isfinite(fixes.pose[:, :1, None]), fixes.covariance, np.nan)
         columns = {
@@ -55,7 +54,7 @@ def write_fixes(path: str | Path, fixes: Fixes) -> None:
 
 def read_fixes(path: str | Path) -> NamedFixes:
     """The fixes in a table that `write_fixes` wrote."""
-    if Path(path).suffix.lower() == ".tum":
+    if is_tum(path):
         raise InputError(f"{path} has no scan names or covariances; localize to a CSV, or score it with evo")
     table = find_table(Path(path), ("t", "scan", "x", "y"))
     texts = {table["scan"]: Labels(counts=True), table.named("status"): Labels()}
@@ -72,13 +71,3 @@ def read_fixes(path: str | Path) -> NamedFixes:
         for labels, number in zip(texts.values(), numbers, strict=True)
     )
     return NamedFixes(t, pose, covariance, status.astype(str), names)
-
-
-def _tum(fixes: Fixes) -> NDArray[Any]:
-    """(N, 8) time, position and quaternion. Scans with no times at all get their row numbers."""
-    t = fixes.t if np.isfinite(fixes.t).any() else np.arange(len(fixes), dtype=float)
-    half, zero = np.nan_to_num(fixes.pose[:, 3]) / 2, np.zeros(len(fixes))
-    lines = np.column_stack(
-        [t, fixes.pose[:, :2], np.nan_to_num(fixes.pose[:, 2]), zero, zero, np.sin(half), np.cos(half)]
-    )
-    return lines[np.isfinite(lines).all(axis=1)]

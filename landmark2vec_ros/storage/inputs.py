@@ -64,7 +64,7 @@ def read_survey(
         raise InputError("--unit is for a CSV or .npy input; for a bag, set unit in the source's part of --config")
     parameters = parameters_in(config, "collector")
     signal = signal or parameters.get("signal")
-    surveys = []
+    surveys: list[Survey] = []
     for path, kind, odom_path, poses_path in zip(
         paths, kinds, _paired(odom, paths, "--odom"), _paired(poses, paths, "--poses"), strict=True
     ):
@@ -83,7 +83,7 @@ def read_survey(
         if odom_path:
             survey = with_odometry(survey, odom_path)
         if poses_path:
-            survey = with_poses(survey, read_poses(poses_path))
+            survey = with_poses(survey, read_poses(poses_path, len(surveys), len(paths)))
         surveys.append(survey)
     survey = Survey.join(surveys)
     return replace(survey, dropped={why: count for why, count in survey.dropped.items() if count})

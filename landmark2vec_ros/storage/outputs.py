@@ -20,6 +20,7 @@ MAP_FILES = (
 )
 RECORDINGS = (".db", ".db3", ".mcap", ".bag", ".npy")
 FIXES_START = rb"t,scan,x,y,z,yaw,cov_xx,cov_xy,cov_yy,[\w,]+,status\r?\n|# landmark2vec fixes"
+TRAJECTORY_START = rb"input,t,scan,x,y,z,yaw,floor,sigma\n|# landmark2vec trajectory"
 EVALUATION_START = rb"<!doctype html>\n.*<title>Landmark map against the truth</title>"
 
 
@@ -53,6 +54,8 @@ def check_file_output(path: str | Path, inputs: Sequence[str | Path | None], own
     folders = [Path(folder) for folder in inputs if folder and Path(folder).is_dir()]
     parts = [folder / name for folder in folders for name in (*MAP_FILES, "metadata.yaml")]
     refuse_overwrite([output], [*inputs, *parts])
+    if output.name in MAP_FILES and output.with_name(MAP_FILES[0]).exists():
+        raise InputError(f"{output} is a part of a map; give -o another name")
     if output.suffix.lower() in RECORDINGS:
         raise InputError(f"{output} is named like a recording, and this output is text; give -o another ending")
     if output.is_file():

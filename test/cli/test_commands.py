@@ -51,6 +51,11 @@ def figure(pattern, text):
     return float(re.search(pattern + r" +(\d+\.\d+)", text)[1])
 
 
+def test_train_states_the_error_of_the_scale(run):
+    printed = figure("scale_sigma", run("train a.csv --signal range --odom a_odom.csv -o map"))
+    assert printed == pytest.approx(100 * l2v.read_map("map").scale_sigma, abs=0.006)
+
+
 def test_a_second_drive_is_tracked_on_the_map_of_the_first(run):
     assert "Located 200 of 200 scans" in run("localize map b.csv --odom b_odom.csv -o fixes.csv")
     output = run("evaluate map --truth a_truth.csv --fixes fixes.csv --poses b_poses.csv")

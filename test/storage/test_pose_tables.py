@@ -162,3 +162,22 @@ def test_a_row_of_totals_is_no_landmark(file):
 def test_a_matrix_with_a_ledgers_negatives_is_told_how_to_write_them(file, text):
     with pytest.raises(InputError, match=r"50.' is not a plain number; write negative numbers like -50"):
         read_survey(file(text))
+
+
+@pytest.mark.parametrize(
+    ("poses", "sigma"),
+    [
+        ("scan,x,y,sigma\n007,1,0,0.2\n7,2,0,\nfirst,0,0,0\n", [0, 0.2, NAN, NAN]),
+        ("t;x;y;Sigma (cm)\n2;1;0;20\n4;2;0;5,5\n", [NAN, 0.2, NAN, 0.055]),
+        ("t,x,y,sigma_mm\n0.5,0,0,100\n1.5,1,0,300\n2.5,2,0,\n3.9,3,0,400\n", [0.2, NAN, NAN, 0.4]),
+        ("scan,x,y\n007,1,0\n", [NAN] * 4),
+    ],
+    ids=["by scan", "by time", "interpolated or nearest", "not stated"],
+)
+def test_a_known_pose_brings_its_sigma(file, poses, sigma):
+    np.testing.assert_allclose(read_survey(file(READINGS), poses=file(poses)).known_sigma, sigma)
+
+
+def test_a_negative_sigma_is_refused_with_its_line(file):
+    with pytest.raises(InputError, match="line 3: sigma is negative"):
+        read_survey(file(READINGS), poses=file("t,x,y,sigma\n1,0,0,0.1\n2,1,0,-0.1\n"))

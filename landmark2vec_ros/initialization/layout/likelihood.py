@@ -8,16 +8,22 @@ which takes up what obstacles do to distant readings: those would otherwise push
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from ...arrays import Floats
+from ...errors import require
 from ...mapping.calibration import EXPONENT_SPREAD
 from ...models.rss import DECIBELS
 from ...survey import Survey
 from .blocks import Block
+
+if TYPE_CHECKING:
+    import torch
+    from torch import Tensor
+else:
+    torch = require("torch")
 
 # Standard deviations before any reading.
 GAIN_SPREAD = 4.0  # dB between landmarks
@@ -31,7 +37,7 @@ TAIL = 20.0  # degrees of freedom; heavier tails would discount the peaks, which
 HEARING = 0.4  # weight of what was and was not heard, since readings go missing together
 RATE = 0.05
 
-Terms = dict[str, Tensor]
+Terms = dict[str, "Tensor"]
 
 
 def tensor(array: object) -> Tensor:

@@ -17,6 +17,7 @@ ROLES = {  # the names of each role, best first, in lower case and with only the
     "y": ("y",),
     "z": ("z",),
     "yaw": ("yaw", "theta"),
+    "sigma": ("sigma",),
 }
 KNOWN_NAMES = {name for names in ROLES.values() for name in names}
 FACTORS = {  # to seconds, metres and radians

@@ -20,6 +20,7 @@ from .layout import Table, find_table
 SAME_TIME = 1e-3  # s
 NEAR_TIME = 0.25  # s; a lone pose is that of a scan this close to it
 LONGEST_GAP = 1.1  # s between two poses of a path, for the scans in between to be interpolated
+TRAJECTORY = ["input", "t", "scan"]  # the first columns of a map's own
 SCALED = re.compile(r"(.+)\*\s*(-?\d+\.?\d*)")
 
 
@@ -58,17 +59,17 @@ class Poses:
     """N poses of the base, each for a scan or a time."""
 
     path: Path
-    pose: Floats  # (N, 4) x, y, z, yaw; z and yaw are NaN where not given
+    pose: Floats  # (N, 5) x, y, z, yaw and the position's RMS error; the last three are NaN where not given
     t: Floats  # (N,) NaN where not given
     scan: Sequence[str]  # (N,) empty where not given
 
     def at(self, names: Sequence[object] | None, t: Floats, *, prefer_time: bool = False) -> tuple[Floats, int]:
-        """Poses (S, 4) of scans with these names and times, NaN where unknown, and how many fitted no scan."""
+        """Poses (S, 5) of scans with these names and times, NaN where unknown, and how many fitted no scan."""
         timed = np.isfinite(self.t).any() and np.isfinite(t).any()
         if names is not None and any(self.scan) and not (timed and (prefer_time or not all(self.scan))):
             found, used = self._by_scan(names)
         else:
-            found, used = self._by_time(t) if timed else (np.empty((0, 4)), np.zeros(len(self.pose), dtype=bool))
+            found, used = self._by_time(t) if timed else (np.empty((0, 5)), np.zeros(len(self.pose), dtype=bool))
         if not used.any():
             raise InputError(f"no row of {self.path} fits a scan; give it the same scan names or clock as the scans")
         return found, int(np.count_nonzero(~used))
@@ -105,18 +106,39 @@ class Poses:
         return found, used
 
 
-def read_poses(path: str | Path) -> Poses:
-    """A table of `scan` or `t`, then `x,y[,z][,yaw]`. Rows without a position are skipped."""
+def read_poses(path: str | Path, recording: int = 0, recordings: int = 1) -> Poses:
+    """A table of `scan` or `t`, then `x,y[,z][,yaw][,sigma]`. Rows without a position are skipped.
+
+    Of a map's trajectory through several inputs, the rows of one `recording` among as many `recordings` are read.
+    """
     table = find_table(Path(path), ("x", "y"))
     t, scan, labels = table.find("t"), table.find("scan"), Labels(counts=True)
     if not (t or scan):
         raise InputError(f"{path} has neither a column scan nor a column t; add one to say whose poses these are")
-    parts = []
+    parts, source = [], table.columns[0] if [column.key for column in table.columns[:3]] == TRAJECTORY else None
     for block in read_blocks(table, [t, scan, table["x"], table["y"]], [scan]):
+        sigma = block.numbers(table.find("sigma"), "length")
+        block.refuse(
+            (sigma < 0) | np.isinf(sigma), "sigma is negative or infinite; give the RMS error, or leave it empty"
+        )
         number = block.labels(scan, labels) if scan else np.full(len(block), -1)
-        parts.append((PoseColumns.standard(table).read(block), block.times(t), number))
-    pose, times, number = (np.concatenate(column) for column in zip(*parts, strict=True))
+        parts.append(
+            (
+                np.column_stack([PoseColumns.standard(table).read(block), sigma]),
+                block.times(t),
+                number,
+                block.numbers(source),
+            )
+        )
+    pose, times, number, inputs = (np.concatenate(column) for column in zip(*parts, strict=True))
     keep = np.isfinite(pose[:, 0])
+    if len(np.unique(inputs[np.isfinite(inputs)])) > 1:
+        if recordings != np.nanmax(inputs) + 1:
+            raise InputError(
+                f"{path} is a trajectory through {np.nanmax(inputs) + 1:.0f} inputs; give them all, in the same order, "
+                "or write one's poses with landmark2vec trajectory --input"
+            )
+        keep &= inputs == recording
     if not keep.any():
         raise InputError(f"{path} has no row with both x and y; fill them in")
     refuse_degrees(table.path, pose[keep][:, [0, 1, 3]])
@@ -127,9 +149,10 @@ def read_poses(path: str | Path) -> Poses:
 def with_poses(survey: Survey, poses: Poses) -> Survey:
     """The survey with these as its known poses, in place of any that it had."""
     named = survey.scan_names.dtype.kind in "OU"  # by the input, and not merely counted
-    known, unused = poses.at(survey.scan_names.tolist(), survey.scan_t, prefer_time=not named)
+    restarts = ((np.diff(survey.scan_t) < 0) & (np.diff(survey.drive) != 0)).any()  # so that a time may come twice
+    known, unused = poses.at(survey.scan_names.tolist(), survey.scan_t, prefer_time=not (named or restarts))
     dropped = {**survey.dropped, "known poses that fit no scan": unused}
-    return replace(survey, known=known, known_frame="", dropped=dropped)
+    return replace(survey, known=known[:, :4], known_sigma=known[:, 4], known_frame="", dropped=dropped)
 
 
 def refuse_degrees(path: Path, pose: Floats) -> None:
