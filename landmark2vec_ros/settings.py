@@ -5,12 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from pathlib import Path
+from pkgutil import iter_modules
 from typing import Any, TypeVar
 
 from .errors import InputError
 from .limits import MAX_MAP_LANDMARKS
 
-SIGNAL_NAMES = ("rss", "range", "size")
+# From the names of their files, as importing those takes numpy.
+SIGNAL_NAMES = tuple(module.name for module in iter_modules([str(Path(__file__).with_name("models") / "signals")]))
+DEFAULT_SIGNAL = "rss"
 UNSET = math.nan  # of a number: derive it from the data
 
 S = TypeVar("S", bound="Settings")
@@ -89,7 +93,7 @@ class LocalizeSettings(Settings):
 class SimulationSettings(Settings):
     """A made-up site, and one drive through it."""
 
-    signal: str = setting("rss", "what the robot measures", choices=SIGNAL_NAMES)
+    signal: str = setting(DEFAULT_SIGNAL, "what the robot measures", choices=SIGNAL_NAMES)
     layout: str = setting("random", "where the landmarks stand", choices=("random", "circle"))
     landmarks: int = setting(30, "number of landmarks", low=1, high=MAX_MAP_LANDMARKS)
     extent: float = setting(40.0, "side of the square site, m", low=1.0)

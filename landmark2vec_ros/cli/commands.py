@@ -10,6 +10,7 @@ from pathlib import Path
 
 from .. import api
 from ..errors import InputError
+from ..models import SIGNALS
 from ..progress import Progress
 from ..settings import LocalizeSettings, S, SimulationSettings, TrainSettings
 from ..storage.inputs import kind_of, parameters_in, read_survey
@@ -107,8 +108,9 @@ def inspect(arguments: Namespace) -> None:
         try:
             survey = _read(arguments, arguments.signal, progress)
         except UnknownSignal:
-            survey = _read(arguments, "range", progress)
-            show(["The values are not dBm, and are shown as ranges; train needs --signal range or --signal size."])
+            names = [name for name, signal in SIGNALS.items() if not signal.telltale]
+            survey, options = _read(arguments, names[0], progress), " or ".join(f"--signal {name}" for name in names)
+            show([f"The values are not dBm, and are shown as {names[0]}s; train needs {options}."])
     show(api.inspect(survey).split("\n"))
 
 

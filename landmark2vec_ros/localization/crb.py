@@ -10,7 +10,7 @@ from scipy.spatial import cKDTree
 
 from ..arrays import Floats
 from ..landmark_map import LandmarkMap
-from ..models.rss import DECIBELS
+from ..models.signals.rss import DECIBELS
 
 COVERAGE_STEPS = 80  # points along the longer side of the picture
 NEAREST = 64  # landmarks that count toward a position's bound

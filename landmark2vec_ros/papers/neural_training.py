@@ -16,7 +16,7 @@ from ..arrays import Floats
 from ..errors import require
 from ..landmark_map import LandmarkMap
 from ..localization.crb import hidden_width
-from ..models.rss import DECIBELS
+from ..models.signals.rss import DECIBELS
 from ..networks import serialize
 from ..radio_map.field_places import Placed
 from .neural import INPUT, NETWORK, OUTPUT

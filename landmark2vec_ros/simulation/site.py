@@ -11,10 +11,10 @@ from ..arrays import Floats
 from ..geometry import wrap
 from ..landmark_map import Points
 from ..models import SIGNALS, SignalModel
+from ..models.geometry import bearing_of, length
 from ..settings import SimulationSettings
 from ..survey import Survey
 
-RSS_NOISE = 4.0  # dB
 BEARING_NOISE = 0.02  # rad
 BLOCK = 2_000_000  # distances computed at a time
 
@@ -36,11 +36,11 @@ class Site:
             plan = settings.extent / 2 * (1 + np.column_stack([np.cos(angle), np.sin(angle)]))
         else:
             plan = rng.uniform(0, settings.extent, (count, 2))
-        model = replace(SignalModel.typical(SIGNALS[settings.signal], count), bearing_noise=BEARING_NOISE)
-        if settings.signal == "rss":
-            model = replace(model, gain=model.gain + settings.gain_spread * rng.uniform(-1, 1, count), noise=RSS_NOISE)
-        if not np.isnan(settings.noise):
-            model = replace(model, noise=settings.noise)
+        signal = SIGNALS[settings.signal]
+        noise = signal.simulated_noise if np.isnan(settings.noise) else settings.noise
+        model = replace(SignalModel.typical(signal, count), noise=noise, bearing_noise=BEARING_NOISE)
+        if signal.fades:
+            model = replace(model, gain=model.gain + settings.gain_spread * rng.uniform(-1, 1, count))
         ids = tuple(f"L{number:0{len(str(count - 1))}}" for number in range(count))
         positions = np.column_stack([plan, np.full(count, settings.height)])
         return cls(Points(ids, positions), model, settings.reach, settings.bearings)
@@ -51,7 +51,8 @@ class Site:
         signal, step = model.signal, max(1, BLOCK // len(positions))
         columns: list[tuple[Any, ...]] = []
         for poses in (path[first : first + step] for first in range(0, len(path), step)):
-            distance = np.sqrt(sum((positions[:, axis] - poses[:, axis, None]) ** 2 for axis in range(3)))
+            offset = positions - poses[:, None, :3]
+            distance = length(offset)
             level = model.predict(slice(None), distance) + model.noise * rng.standard_normal(distance.shape)
             value = signal.value(level)
             heard = signal.is_reading(value)
@@ -61,9 +62,8 @@ class Site:
             scan, landmark = np.nonzero(heard)
             block = [heard.sum(axis=1), landmark.astype(np.int32), value[heard]]
             if self.bearings:
-                offset = positions[landmark] - poses[scan, :3]
                 noise = model.bearing_noise * rng.standard_normal(len(scan))
-                block.append(wrap(np.arctan2(offset[:, 1], offset[:, 0]) - poses[scan, 3] + noise))
+                block.append(wrap(bearing_of(offset[heard], poses[scan, 3]) + noise))
             columns.append(tuple(block))
         sizes, landmarks, values, *bearing = (np.concatenate(column) for column in zip(*columns, strict=True))
         given = {"bearing": bearing[0]} if bearing else {}

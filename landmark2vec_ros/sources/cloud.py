@@ -8,11 +8,12 @@ import numpy as np
 
 from ..errors import InputError
 from ..limits import MAX_ID_BYTES, MAX_SCAN_READINGS
-from ..settings import SIGNAL_NAMES
+from ..models import SIGNALS
 from ..survey import Scan
 from .clock import seconds
 
 TOPIC = "landmark_measurements"
+NAMES = {signal.code: name for name, signal in SIGNALS.items()}
 UINT8, FLOAT64 = 2, 8  # PointField's datatypes
 FIELDS = (  # name, offset, datatype and count of each PointField
     ("id", 0, UINT8, MAX_ID_BYTES),  # UTF-8, padded with zeros
@@ -20,7 +21,7 @@ FIELDS = (  # name, offset, datatype and count of each PointField
     ("bearing", MAX_ID_BYTES + 8, FLOAT64, 1),
     ("time", MAX_ID_BYTES + 16, FLOAT64, 1),  # s from the header's stamp
     ("sensor", MAX_ID_BYTES + 24, FLOAT64, 3),
-    ("signal", MAX_ID_BYTES + 48, UINT8, 1),  # index into SIGNAL_NAMES
+    ("signal", MAX_ID_BYTES + 48, UINT8, 1),  # its `Signal.code`
     ("complete", MAX_ID_BYTES + 49, UINT8, 1),
 )
 POINT_STEP = MAX_ID_BYTES + 56
@@ -42,7 +43,7 @@ def pack(scan: Scan, signal: str) -> bytes:
     points = np.zeros(len(ids), POINT)
     points["id"], points["value"], points["bearing"] = ids, scan.value, scan.bearing
     points["time"], points["sensor"] = scan.t - scan.stamp, scan.sensor
-    points["signal"], points["complete"] = SIGNAL_NAMES.index(signal), scan.complete
+    points["signal"], points["complete"] = SIGNALS[signal].code, scan.complete
     return points.tobytes()
 
 
@@ -64,10 +65,8 @@ def unpack(cloud: Any) -> tuple[Scan, str]:
     if not count:
         return Scan.of({}, stamp, complete=False), ""
     code = int(points["signal"][0])
-    if code >= len(SIGNAL_NAMES):
+    if code not in NAMES:
         raise InputError(f"a cloud holds signal number {code}, which this version does not know; upgrade it")
     ids = [name.decode(errors="replace") for name in points["id"].tolist()]
     value, bearing, sensor = points["value"].copy(), points["bearing"].copy(), points["sensor"].copy()
-    return Scan(stamp, ids, value, stamp + points["time"], bearing, sensor, bool(points["complete"][0])), SIGNAL_NAMES[
-        code
-    ]
+    return Scan(stamp, ids, value, stamp + points["time"], bearing, sensor, bool(points["complete"][0])), NAMES[code]

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import InputError
+from ..models import SIGNALS
 from . import json_text
 from .paths import FieldPath, field_names, is_list, number
-from .units import in_another_unit, likely_unit
 
 # Names in lower case and without underscores, the likeliest first.
 IDS = (
@@ -21,11 +21,11 @@ IDS = (
     *("markerids", "fiducialid", "destinationid", "classid", "id", "ids", "uuid", "anchor", "landmark"),
 )
 ID_PREFIXES = ("family", "role")  # numbers start anew within each of these
-RANGES = ("range", "ranges", "dist", "distance", "distances", "distancem", "dis", "distest", "disarr")
-STRENGTHS = ("rssi", "rssis", "dbm", "signallevel", "strengths", "rss", "signalstrength")
 POSITIONS = ("position", "translation")
 AGES = {"agems": "ms", "ms": "ms", "age": "s"}
 OWN_TAGS = ("tagid", "addresshedge")
+# By the quality of the map that they give.
+PREFERRED = sorted(SIGNALS, key=lambda name: (SIGNALS[name].fades, not SIGNALS[name].metric))
 
 
 class Guess(NamedTuple):
@@ -102,19 +102,26 @@ def _measure(fields: dict[str, Any], topic: str) -> tuple[str, str, str] | None:
     """The signal, the setting that gives its value, and that setting's path."""
     for path, value in fields.items():
         if _name(path) == "corners" and is_list(value) and len(value) == 4:
-            return "size", "corners", path
+            return _given_by("corners", path)
         if hasattr(value, "y3"):
-            return "size", "corners", path
+            return _given_by("corners", path)
         if hasattr(value, "size_y"):
-            return "size", "box", path
-    for signal, names in (("range", RANGES), ("rss", STRENGTHS)):
+            return _given_by("box", path)
+    for signal in PREFERRED:
+        names = SIGNALS[signal].field_names
         if (found := _named(fields, names)) and not field_names(fields[found]):
             return signal, "value", found
         if list(fields) == ["data"] and _name(topic.replace("/", ".")) in names:
             return signal, "value", "data"
     listed = {path: value for path, value in fields.items() if "[]" in path and "[max" not in path}
     position = _named(listed, POSITIONS)
-    return ("range", "position", position) if position else None
+    return _given_by("position", position) if position else None
+
+
+def _given_by(kind: str, path: str) -> tuple[str, str, str]:
+    """As `_measure`, of a signal that this setting gives; if possible one that needs no tag size or intrinsics."""
+    able = [signal for signal in SIGNALS.values() if kind in signal.measures]
+    return min(able, key=lambda signal: signal.metric).name, kind, path
 
 
 def _identity(fields: dict[str, Any], measure: str, topic: str) -> dict[str, str] | None:
@@ -138,9 +145,9 @@ def _values(path: FieldPath, contents: Sequence[Any]) -> list[Any]:
 
 def _unit(signal: str, path: FieldPath, contents: Sequence[Any]) -> dict[str, str]:
     values = np.array([number(value) for value in _values(path, contents) if isinstance(value, int | float | str)])
-    suspect = in_another_unit(signal, values)
+    suspect = SIGNALS[signal].in_another_unit(values)
     if 2 * suspect.sum() > np.count_nonzero(np.nan_to_num(values)):
-        return {"unit": likely_unit(signal, float(values[suspect].max()))}
+        return {"unit": SIGNALS[signal].likely_unit(float(values[suspect].max()))[0]}
     return {}
 
 

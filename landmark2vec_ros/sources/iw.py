@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .units import UNITS
+from ..models.signals.rss import Rss
 
 TOPIC = "wifi/scan"
 _ENTRY = re.compile(r"^BSS ((?:[0-9a-f]{2}:){5}[0-9a-f]{2})", re.MULTILINE | re.IGNORECASE)
@@ -32,7 +32,7 @@ def parse_scan(text: str) -> list[Network]:
         if signal is None or signal[3] == "0":
             continue
         # iw prints quotient and remainder of mBm, so that -67.5 dBm reads "-67.-50". Some cards give only a quality.
-        percent = UNITS["percent"]
+        percent = Rss.other_units["percent"]
         rssi = int(signal[3]) * percent.scale + percent.offset if signal[3] else float(f"{signal[1]}.{signal[2]}")
         network = Network(address.lower(), rssi, int(age[1]) if age else 0)
         if network.age_ms <= networks.get(network.bssid, network).age_ms:

@@ -6,11 +6,12 @@ import math
 from typing import Any
 
 from ..errors import InputError
+from ..models import SIGNALS
 from .camera import NOWHERE, Camera, Pixel, sight_square
 from .paths import MISFIT, FieldPath, misfit, numbers
 from .rigid import Vector
 from .settings import MEASURES, SourceSettings
-from .units import UNITS, Unit
+from .units import units_of
 
 SHAPES = {"position": "a point with x and y", "corners": "four corners with x and y", "box": "a bounding box"}
 
@@ -19,15 +20,15 @@ class Measure:
     """Whichever of `value`, `position`, `corners` and `box` a source has, compiled."""
 
     def __init__(self, source: SourceSettings, signal: str) -> None:
-        self._source, self._signal = source, signal
+        self._source, self._signal = source, SIGNALS[signal]
         self._kind = next(name for name in MEASURES if getattr(source, name))
         self.path = FieldPath(f"{source.name}.{self._kind}", getattr(source, self._kind), json=bool(source.json))
-        self._unit = UNITS.get(source.unit, Unit(signal))
         self.camera: Camera | None = None
         if source.intrinsics:
             distortion = source.numbers("distortion", 0, 4, 5, 8)
             self.camera = Camera.of(source.numbers("intrinsics", 4), source.distortion_model, distortion)
         self._check()
+        self._unit = units_of(self._signal)[source.unit or self._signal.unit]
 
     @property
     def has_directions(self) -> bool:
@@ -49,37 +50,39 @@ class Measure:
         return [value for _, value in sights], [direction for direction, _ in sights] if self.camera else []
 
     def _converted(self, raw: list[float]) -> list[float]:
-        signal, scale, offset = self._unit
-        if scale == 1:
+        scale, offset, full_scale = self._unit
+        if scale == 1 and not offset:
             return raw
-        if signal == "rss":  # a quality of zero, or past the full scale of -50 dBm, is a code
-            return [scale * value + offset if 0 < scale * value <= 50 else math.nan for value in raw]
-        return [scale * value for value in raw]
+        return [scale * value + offset if 0 < value <= full_scale else math.nan for value in raw]
 
     def _sight(self, corners: list[Pixel]) -> tuple[Vector, float]:
         try:
             if self.camera is None:  # with a focal length this long, angles are proportional to pixels
                 return NOWHERE, 1e6 * sight_square([(x / 1e6, y / 1e6, 1.0) for x, y in corners])[1]
             direction, angle = sight_square(list(map(self.camera.ray, corners)))
-            return direction, self._source.tag_size / angle if self._signal == "range" else self.camera.fx * angle
+            return direction, self._source.tag_size / angle if self._signal.metric else self.camera.fx * angle
         except ZeroDivisionError:
             return NOWHERE, math.nan
 
     def _check(self) -> None:
         source, signal, name = self._source, self._signal, self._source.name
-        if self._unit.signal != signal:
-            units = ", ".join(unit for unit in UNITS if UNITS[unit].signal == signal)
-            raise InputError(f"setting {name}.unit is {source.unit}, but signal is {signal}; use one of {units}")
-        if self._kind == "position" and signal != "range":
-            raise InputError(f"setting {name}.position gives ranges, but signal is {signal}; set signal: range")
-        if self._kind in ("corners", "box"):
-            if signal == "rss":
-                raise InputError(f"setting {name}.{self._kind} gives no signal strength; set signal: range or size")
-            if signal == "range" and (math.isnan(source.tag_size) or not self.has_directions):
-                raise InputError(
-                    f"ranges from {name}.{self._kind} need tag_size, and camera_info or intrinsics; "
-                    "give them, or set signal: size for a map with no scale of its own"
-                )
+        if source.unit and source.unit not in units_of(signal):
+            units = ", ".join(units_of(signal))
+            raise InputError(f"setting {name}.unit is {source.unit}, but signal is {signal.name}; use one of {units}")
+        able = [other for other in SIGNALS.values() if self._kind in other.measures]
+        if signal not in able:
+            names = " or ".join(other.name for other in able)
+            raise InputError(f"setting {name}.{self._kind} gives no {signal.name} readings; set signal: {names}")
+        if (
+            self._kind in ("corners", "box")
+            and signal.metric
+            and (math.isnan(source.tag_size) or not self.has_directions)
+        ):
+            names = " or ".join(other.name for other in able if not other.metric)
+            raise InputError(
+                f"ranges from {name}.{self._kind} need tag_size, and camera_info or intrinsics; "
+                f"give them, or set signal: {names} for a map with no scale of its own"
+            )
 
 
 def _point(item: Any) -> Vector:

@@ -12,7 +12,7 @@ from ..models import SIGNALS
 from .readings import Readings
 from .settings import SourceSettings
 from .status import Status
-from .units import ORDINARY, in_another_unit, unit_advice
+from .units import unit_advice
 
 AGE_JITTER = 0.1  # s by which an entry's stamp minus age may move from one message to the next
 REPEATED = "readings repeated from the previous scan"
@@ -32,8 +32,8 @@ class Screen:
     """Drops one source's bad readings in place, and counts them in its status."""
 
     def __init__(self, source: SourceSettings, signal: str, status: Status) -> None:
-        self._source, self._signal, self._status = source, signal, status
-        self._low, self._high = ORDINARY[signal]
+        self._source, self._signal, self._status = source, SIGNALS[signal], status
+        self._low, self._high = self._signal.ordinary
         self._suspect, self._example = 0, math.nan  # values in another unit, and one of them
         self._previous: _Message | None = None
 
@@ -54,7 +54,7 @@ class Screen:
             ordered = sorted(readings.value)
         if self._suspect and self._suspect > self._status.readings + len(readings.ids):
             raise InputError(f"source {self._source.name}: {unit_advice(self._signal, self._example)}")
-        if readings.t or (len(ordered) > 1 and self._signal == "rss"):
+        if readings.t or (len(ordered) > 1 and self._signal.cached):
             previous, self._previous = self._previous, _Message(readings.stamp, readings.ids, readings.value, ordered)
             if readings.t:
                 self._drop_old(readings, previous)
@@ -63,10 +63,10 @@ class Screen:
 
     def _drop_codes(self, readings: Readings) -> None:
         value = np.array(readings.value)
-        suspect = in_another_unit(self._signal, value)
+        suspect = self._signal.in_another_unit(value)
         if suspect.any():
             self._suspect, self._example = self._suspect + int(suspect.sum()), float(value[suspect][0])
-        self.drop(readings, (SIGNALS[self._signal].is_reading(value) & ~suspect).tolist(), "values that are no reading")
+        self.drop(readings, (self._signal.is_reading(value) & ~suspect).tolist(), "values that are no reading")
 
     def _drop_old(self, readings: Readings, previous: _Message | None) -> None:
         """An entry that dates from before the previous message, and was in it with this value, is no news."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from ..errors import InputError
-from ..settings import SIGNAL_NAMES, UNSET, Settings, setting
+from ..settings import DEFAULT_SIGNAL, SIGNAL_NAMES, UNSET, Settings, setting
 from .units import UNITS
 
 ROS_OWN = ("use_sim_time", "qos_overrides", "start_type_description_service")  # parameters that every node has
@@ -103,7 +103,7 @@ class MotionSettings(Settings):
 class CollectorSettings(MotionSettings):
     """Everything that the collector, or a bag's reader, needs to turn messages into a survey."""
 
-    signal: str = setting("rss", "what the sources measure", choices=SIGNAL_NAMES)
+    signal: str = setting(DEFAULT_SIGNAL, "what the sources measure", choices=SIGNAL_NAMES)
     survey: str = setting("", "survey database to append to (default: record nothing)")
     window: float = setting(
         UNSET, "time over which single readings form a scan, s (default: 1 for rss, else 0.5)", low=0.0

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..limits import MAX_SCAN_READINGS
+from ..models import SIGNALS
 from .readings import Readings
 
 LATE = 0.1  # s that an open window waits for a reading that is still on its way
@@ -16,9 +17,7 @@ LATE = 0.1  # s that an open window waits for a reading that is still on its way
 
 def window_length(signal: str, window: float = math.nan) -> float:
     """The window in seconds: the given one, or else what suits the signal."""
-    if not math.isnan(window):
-        return window
-    return 1.0 if signal == "rss" else 0.5
+    return SIGNALS[signal].window if math.isnan(window) else window
 
 
 def window_starts(t: Floats, length: float) -> Ints:

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
-from ..sources.guess import Guess, guess_source
+from ..sources.guess import PREFERRED, Guess, guess_source
 from ..sources.paths import field_names
 from ..sources.settings import CollectorSettings
 from ..sources.topics import matching
@@ -24,7 +24,6 @@ NO_LANDMARKS = re.compile(
     r"rosbag2|control|trajectory|statistics)(_msgs|_interfaces)?/|.*/(srv|action)/)"
 )
 COLLECTOR = "/**/collector:\n  ros__parameters:"
-SIGNAL_ORDER = ("range", "size", "rss")  # by the quality of the map that they give
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ def suggest_config(bag: Bag) -> Suggestion:
         return Suggestion(None, "", remarks)
     # A sensor_msgs/Range is more often an obstacle sensor than a beacon.
     rank = {
-        topic: (bag.topics[topic].type.endswith("msg/Range"), SIGNAL_ORDER.index(guess.signal))
+        topic: (bag.topics[topic].type.endswith("msg/Range"), PREFERRED.index(guess.signal))
         for topic, guess in guesses.items()
     }
     chosen = {topic: guess for topic, guess in guesses.items() if rank[topic] == min(rank.values())}

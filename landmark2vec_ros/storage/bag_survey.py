@@ -62,7 +62,7 @@ def collection_for(bag: Bag, parameters: Mapping[str, Any]) -> Collection:
         return Collection(CollectorSettings.from_parameters(parameters))
     if recorded := _find(bag, cloud.TOPIC, parameters.get("odom_topic", "")):
         signals = (cloud.unpack(message)[1] for _, message, _ in bag.messages(recorded))
-        defaults = {"signal": next(filter(None, signals), "rss"), **odometry_parameters(bag)}
+        defaults = {"signal": next(filter(None, signals), CollectorSettings.signal), **odometry_parameters(bag)}
         collection = Collection(CollectorSettings.from_parameters({**defaults, **parameters}))
         collection.replay_measurements(recorded[0])
         return collection

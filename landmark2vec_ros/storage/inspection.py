@@ -98,7 +98,10 @@ def _try(bag: Bag, suggestion: Suggestion) -> Inspection:
         cause = str(error)
     losses = [f"Left out:  {count:,} {reason}" for reason, count in bag.losses.items()]
     verdict = f"Not enough to map from: {cause if bag.count else 'it holds no messages'}."
-    return Inspection([*losses, verdict], False, f"{COLLECTOR}\n    signal: rss  # or range or size; add the sources")
+    first, *others = SIGNALS
+    return Inspection(
+        [*losses, verdict], False, f"{COLLECTOR}\n    signal: {first}  # or {' or '.join(others)}; add the sources"
+    )
 
 
 def _topic_table(bag: Bag) -> list[str]:

@@ -12,11 +12,11 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..errors import InputError
-from ..models import SIGNALS
-from ..sources.units import UNITS, in_another_unit, unit_advice
+from ..models import SIGNALS, Signal
+from ..sources.units import UNITS, signals_in, unit_advice, units_of
 from ..survey import Survey
 
-SPELLINGS = {"dbm": "dBm", "db": "dBm", "%": "percent", "metres": "m", "meters": "m"}
+SPELLINGS = {"db": "dBm", "%": "percent", "metres": "m", "meters": "m"} | {unit.lower(): unit for unit in UNITS}
 CODES = (0, -1, 100, 127, 255, -200)  # that data sets and drivers write for "unheard"
 UNHEARD = 'codes for "unheard", or values that are not finite'
 
@@ -45,15 +45,19 @@ class Values:
         """The signal, which if nobody stated it has to follow from the unit or from values that can only be dBm."""
         if self.unit and self.unit not in UNITS:
             raise InputError(f"{self.path}: readings cannot be in {self.unit}; use one of {', '.join(UNITS)}")
-        if self.unit and self.signal not in (None, UNITS[self.unit].signal):
+        if self.unit and self.signal not in (None, *signals_in(self.unit)):
             raise InputError(f"{self.path}: {self.unit} is not a unit of {self.signal}; correct --signal or the unit")
         if self.signal is None and self.unit:
-            self.signal = UNITS[self.unit].signal
+            self.signal = signals_in(self.unit)[0]
         if self.signal is None:
             measured = _measured(sample)
-            if not len(measured) or not -150 < np.median(measured) < -10:
-                raise UnknownSignal(f"{self.path} does not say what its values are; add --signal rss, range or size")
-            self.signal = "rss"
+            typical = np.median(measured) if len(measured) else np.nan
+            self.signal = next((name for name, signal in SIGNALS.items() if _tells(signal, typical)), None)
+        if self.signal is None:
+            *names, last = SIGNALS
+            raise UnknownSignal(
+                f"{self.path} does not say what its values are; add --signal {', '.join(names)} or {last}"
+            )
         return self.signal
 
     def readings(self, raw: Floats) -> Floats:
@@ -61,16 +65,19 @@ class Values:
         signal = SIGNALS[self.settle(raw)]
         values = raw
         if self.unit:
-            values = np.where(raw == 0, 0.0, UNITS[self.unit].scale * raw + UNITS[self.unit].offset)
-        suspect = in_another_unit(signal.name, values)
+            unit = units_of(signal)[self.unit]
+            values = np.where(raw == 0, 0.0, unit.scale * raw + unit.offset)
+        suspect = signal.in_another_unit(values)
         heard = signal.is_reading(values) & ~suspect
         count = int(np.count_nonzero(heard))
         if np.count_nonzero(suspect) > count and (example := _usual(raw[suspect], count)):
-            advice = unit_advice(signal.name, example).replace("set unit:", "add --unit")
-            raise InputError(f"{self.path}: {advice}" + ", or correct --signal" * (signal.name == "rss"))
-        if signal.name != "rss" and (example := _usual(_measured(raw[raw < 0]), count)):
+            advice = unit_advice(signal, example).replace("set unit:", "add --unit")
+            raise InputError(f"{self.path}: {advice}" + ", or correct --signal" * (not signal.metric))
+        if signal.ordinary[0] >= 0 and (example := _usual(_measured(raw[raw < 0]), count)):
+            other = min(SIGNALS.values(), key=lambda other: other.ordinary[0])
             raise InputError(
-                f"{self.path}: values such as {example:g} are no {signal.name}, and look like dBm; use rss"
+                f"{self.path}: values such as {example:g} are no {signal.name}, and look like {other.unit}; "
+                f"use {other.name}"
             )
         self.dropped[UNHEARD] += int(np.count_nonzero(~heard & ~np.isnan(raw)))
         return np.where(heard, values, np.nan)
@@ -84,16 +91,23 @@ def _usual(odd: Floats, readings: int) -> float:
     return float(np.sort(odd)[len(odd) // 2]) if len(odd) > readings and (len(levels) > 1 or not readings) else 0.0
 
 
+def _tells(signal: Signal, values: Any) -> Any:
+    """Whether values, a number or an array, are such as only this signal has."""
+    low, high = signal.telltale or (np.inf, np.inf)
+    return (values > low) & (values < high)
+
+
 def _measured(raw: Floats) -> Floats:
     return raw[np.isfinite(raw) & ~np.isin(raw, CODES)]
 
 
 def foreign_columns(values: Values, sample: Floats) -> Bools:
     """(L,) the columns of a matrix (N, L) that hold something else than dBm, where the others do hold dBm."""
-    if values.settle(sample) != "rss" or values.unit not in (None, "dBm"):
+    signal = SIGNALS[values.settle(sample)]
+    if not signal.telltale or values.unit not in (None, signal.unit):
         return np.zeros(sample.shape[1], dtype=bool)
     measured = np.isfinite(sample) & ~np.isin(sample, CODES)
-    plausible = measured & SIGNALS["rss"].is_reading(sample) & (sample < -10)
+    plausible = measured & _tells(signal, sample)
     foreign = (measured & ~plausible).sum(axis=0) > np.maximum(plausible.sum(axis=0) / 4, len(sample) / 10)
     return foreign & (plausible[:, ~foreign].sum() > measured[:, foreign].sum() / 10)
 

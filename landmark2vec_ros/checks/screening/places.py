@@ -59,7 +59,7 @@ def seems_to_stand(vectors: Survey) -> bool:
 
     Those are a handful of scans, and RSS, whose fading and channel hopping can pass for a change of place.
     """
-    if vectors.signal != "rss":
+    if not SIGNALS[vectors.signal].fades:
         level = SIGNALS[vectors.signal].level(vectors.value)
         return bool(len(vectors) < FEWEST and _departures(vectors)[0].std() < FAINT * level.std())
     times = np.bincount(vectors.landmark)

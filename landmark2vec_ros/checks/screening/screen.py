@@ -59,7 +59,7 @@ def screen(survey: Survey, anchors: Points | None, settings: TrainSettings, qual
     if np.isnan(stated[:, 0]).any() and not has_bearings(survey):
         _require_motion(survey, evidence.placeless or seems_to_stand(vectors))
 
-    devices = find_devices(vectors, stated, rng) if survey.signal == "rss" else Devices.separate(len(stated))
+    devices = find_devices(vectors, stated, rng) if SIGNALS[survey.signal].fades else Devices.separate(len(stated))
     return Screened(survey, devices, evidence.placeless)
 
 

@@ -18,7 +18,7 @@ from ...mapping.calibration import with_model
 from ...mapping.estimate import Estimate
 from ...mapping.framing import transformed
 from ...mapping.stated import stated_model
-from ...models.rss import DECIBELS
+from ...models.signals.rss import DECIBELS
 from ...papers.centroids import centroid_path, weighted_centroids
 from ...progress import Progress
 from ...settings import UNSET, TrainSettings

@@ -11,7 +11,7 @@ from ...mapping.calibration import EXPONENTS, with_model
 from ...mapping.estimate import Estimate
 from ...mapping.residuals import radius
 from ...mapping.stated import stated_model
-from ...models.rss import DECIBELS
+from ...models.signals.rss import DECIBELS
 from ...papers.centroids import centroid_path, strengths
 from ...settings import TrainSettings
 from ...survey import Survey

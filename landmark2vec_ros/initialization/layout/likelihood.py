@@ -15,7 +15,7 @@ import numpy as np
 from ...arrays import Floats
 from ...errors import require
 from ...mapping.calibration import EXPONENT_SPREAD
-from ...models.rss import DECIBELS
+from ...models.signals.rss import DECIBELS
 from ...survey import Survey
 from .blocks import Block
 

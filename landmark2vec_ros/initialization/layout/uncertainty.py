@@ -13,7 +13,7 @@ from ...arrays import Bools, Floats
 from ...mapping.calibration import EXPONENT_SPREAD
 from ...mapping.estimate import Estimate
 from ...mapping.residuals import Residuals, radius
-from ...models.rss import DECIBELS
+from ...models.signals.rss import DECIBELS
 from ...survey import Survey
 from .blocks import blocks
 from .likelihood import GAIN_SPREAD

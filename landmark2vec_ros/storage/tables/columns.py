@@ -6,12 +6,16 @@ import math
 import re
 from dataclasses import dataclass
 
+from ...models import SIGNALS
+from ...sources import units
+
 DEGREE = math.pi / 180
+SIGNAL_OF_NAME = {column: name for name, signal in SIGNALS.items() for column in signal.column_names}
 ROLES = {  # the names of each role, best first, in lower case and with only their letters and digits
     "t": ("t", "time", "timestamp", "stamp", "datetime", "date"),
     "scan": ("scan", "scanid", "scanno", "scannumber"),
     "landmark": ("landmark", "landmarkid", "bssid", "mac", "beacon", "anchor", "anchorid", "tag", "tagid", "ap", "id"),
-    "value": ("value", "rssi", "rss", "range", "distance", "size"),
+    "value": ("value", *SIGNAL_OF_NAME),
     "bearing": ("bearing",),
     "x": ("x",),
     "y": ("y",),
@@ -25,7 +29,7 @@ FACTORS = {  # to seconds, metres and radians
     "length": {"m": 1.0, "metres": 1.0, "meters": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048},
     "angle": {"rad": 1.0, "radians": 1.0, "deg": DEGREE, "degrees": DEGREE, "°": DEGREE},
 }
-UNITS = {"dbm", "db", "%", "percent", "px"}.union(*FACTORS.values())
+UNITS = {"db", "%"}.union(map(str.lower, units.UNITS), *FACTORS.values())
 BRACKETED = re.compile(r"(.*\S)\s*[(\[](.+)[)\]]")
 SUFFIXED = re.compile(r"(.*\S)[\s_/]+(\S+)")
 METADATA = re.compile(  # names that say where, when or by whom a row was taken

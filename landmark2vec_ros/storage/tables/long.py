@@ -14,10 +14,10 @@ from ...progress import Progress
 from ...survey import Survey
 from ..values import UNHEARD, Growing, Values
 from .blocks import Block, Labels, read_blocks
+from .columns import SIGNAL_OF_NAME
 from .layout import Table
 from .poses import PoseColumns
 
-SIGNAL_OF_NAME = {"rssi": "rss", "rss": "rss", "range": "range", "distance": "range", "size": "size"}
 NO_ID = "-1"  # as detectors write it when they see nothing
 LONGEST_SCAN = 60.0  # s between rows of one scan that are not next to each other
 

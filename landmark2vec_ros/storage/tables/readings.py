@@ -8,8 +8,9 @@ from string import ascii_lowercase
 from ...progress import Progress
 from ...survey import Survey
 from ..values import Values
+from .columns import SIGNAL_OF_NAME
 from .layout import Table, find_table
-from .long import SIGNAL_OF_NAME, read_long
+from .long import read_long
 from .poses import PoseColumns, refuse_degrees
 from .wide import read_wide
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Bools, Floats
+from ...arrays import Floats
 from .rss import DECIBELS, LogDistance
 
 
@@ -10,6 +10,7 @@ class Size(LogDistance):
     """size = size at 1 m / distance, which in decibels is path loss with an exponent of 1."""
 
     name = "size"
+    code = 2
     unit = "px"
     level_unit = "dB"
     fades = False
@@ -17,9 +18,10 @@ class Size(LogDistance):
     typical = (20.0, 1.0, 0.2)
     site_spread = (30.0, 0.0)
     landmark_spread = (1.0, 0.0)
+    simulated_noise = 0.2
 
-    def is_reading(self, value: Floats) -> Bools:
-        return np.isfinite(value) & (value > 0)
+    column_names = ("size",)
+    measures = ("value", "corners", "box")
 
     def level(self, value: Floats) -> Floats:
         return DECIBELS * np.log(value)
