@@ -7,9 +7,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .arrays import Floats
+from .arrays import Bools, Floats
 
 Alignment = Literal["none", "rigid", "similarity", "affine"]
+
+TRIALS = 100  # of a robust alignment
+OUTLYING = 6.0  # times the median miss
 
 
 def wrap(angle: Any) -> Any:
@@ -49,6 +52,11 @@ class Transform:
         size = len(self.matrix)
         return np.concatenate([points[..., :size] @ self.matrix + self.shift, points[..., size:]], axis=-1)
 
+    def poses(self, poses: Floats) -> Floats:
+        """Poses (N, 4: x, y, z, yaw) moved and turned."""
+        heading = np.column_stack([np.cos(poses[:, 3]), np.sin(poses[:, 3])]) @ self.matrix[:2, :2]
+        return np.column_stack([self(poses[:, :3]), np.arctan2(heading[:, 1], heading[:, 0])])
+
     @property
     def scale(self) -> float:
         """The mean stretch of a length."""
@@ -81,6 +89,19 @@ def align(
         spread = (a**2).sum()
         matrix = u @ vt * (s.sum() / spread if kind == "similarity" and spread > 0 else 1.0)
     return Transform(matrix, target_mean - source_mean @ matrix)
+
+
+def robust_align(source: Floats, target: Floats, kind: Alignment, *, mirror: bool) -> tuple[Transform, Bools]:
+    """`align` for the points that agree with each other, by the least median of squares; and (N,) which those are."""
+    rng, least = np.random.default_rng(0), source.shape[1] + mirror
+    if len(source) <= least:
+        return align(source, target, kind, mirror=mirror), np.ones(len(source), dtype=bool)
+    samples = (rng.permutation(len(source))[:least] for _ in range(TRIALS))
+    trials = (align(source[rows], target[rows], kind, mirror=mirror) for rows in samples)
+    rank = max(len(source) // 2, least)
+    miss = min((np.linalg.norm(trial(source) - target, axis=1) for trial in trials), key=lambda m: np.sort(m)[rank])
+    inliers = miss <= OUTLYING * np.sort(miss)[rank] + 1e-9
+    return align(source[inliers], target[inliers], kind, mirror=mirror), inliers
 
 
 def spanned_dimensions(points: Floats, tolerance: float = 0.02) -> int:

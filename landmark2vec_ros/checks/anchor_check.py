@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints
+from ..arrays import Bools, Floats
 from ..errors import DegenerateError
-from ..geometry import Alignment, Transform, align
+from ..geometry import align, robust_align
 from ..landmark_map import OWN_FRAME, Quality
 from ..mapping.estimate import Estimate
 from ..mapping.framing import SAME_SCALE, Frame, claims
@@ -24,7 +23,6 @@ from .screening.scans import thin
 Fit = Callable[[Survey, Floats], Estimate]  # from a survey and anchors (L, 3)
 
 READINGS = 100_000  # in the fit without anchors
-TRIALS = 200  # sets of anchors tried as the frame
 SIGMAS = 3.0  # an anchor agrees within this many of its landmark's sigma, or of the other anchors' residuals
 SLACK = 0.15  # or within this share of the map's radius
 GROSS = 2.0  # times that: too far for a map that is merely bent
@@ -47,16 +45,17 @@ def fit_with_anchors(
     if (outvoted := distance > OUTVOTED).any() and len(ids) - outvoted.sum() > max(settings.dim, outvoted.sum()):
         _name(survey, distance, outvoted, outvoted, quality)
         return held, np.where(outvoted[:, None], np.nan, anchors)
-    nothing = np.full_like(anchors, np.nan)
-    frame, free = claims(survey, nothing, settings), None
+    nothing, free = np.full_like(anchors, np.nan), None
     chosen = thin(survey, np.arange(len(survey)), READINGS, np.random.default_rng(settings.seed))
-    if frame.frame_id != OWN_FRAME or len(ids) > 2 - frame.scale_known:
+    sample = survey.take(chosen)
+    if survey.has_position.any() or len(ids) > 1:
         with contextlib.suppress(DegenerateError):
-            free = fit(survey.take(chosen), nothing)
+            free = fit(sample, nothing)
     if free is None or np.isfinite(free.positions[:, 0] + anchors[:, 0]).sum() < min(len(ids), settings.dim):
         quality.warnings.append(f"The anchors ({some(ids)}) are unchecked: nothing else determines where they stand.")
         return held, anchors
 
+    frame = claims(sample, free, nothing, settings)
     miss, allowed = _disagreement(free, anchors, frame, settings)
     quality.figures["median_anchor_residual"] = float(np.nanmedian(miss))
     far, agreeing = miss > allowed, int((miss <= allowed).sum())
@@ -66,13 +65,13 @@ def fit_with_anchors(
         distance = _distance(released, anchors)
         own, site = _strain(Residuals.of(survey, held), Residuals.of(survey, released))
         hurts = outvoted | (own > OWN_STRAIN) | (site > SITE_STRAIN)
-        wrong = far & (distance > allowed) & (hurts | (distance > GROSS * allowed) & (survey.signal == "rss"))
+        wrong = far & (distance > allowed) & (hurts | (distance > GROSS * allowed) & held.model.signal.fades)
         _name(survey, distance, far, wrong, quality)
         if wrong.any():
             trusted = np.where(wrong[:, None], np.nan, anchors)
             return released if (wrong == far).all() else fit(survey, trusted), trusted
 
-    sample, doubt = survey.take(chosen), float(np.sqrt(np.nanmean(miss**2)))
+    doubt = float(np.sqrt(np.nanmean(miss**2)))
     site = _strain(Residuals.of(sample, replace(held, path=held.path[chosen])), Residuals.of(sample, free))[1]
     strained = site > SITE_STRAIN and doubt > SLACK * radius(anchors[:, :2])
     if strained or outvoted.any() or (far.any() and not decisive):
@@ -95,28 +94,15 @@ def _disagreement(free: Estimate, anchors: Floats, frame: Frame, settings: Train
     """(L,) how far each anchor is from its landmark in the frame that most agree on, and how far it may be."""
     rows, dim = np.flatnonzero(np.isfinite(anchors[:, 0] + free.positions[:, 0])), settings.dim
     source, target = free.positions[:, :dim], np.nan_to_num(anchors[:, :dim])
-    majority = min(len(rows), max(dim + 1, len(rows) // 2 + 1))
-
-    def misses(transform: Transform) -> Floats:
-        return np.linalg.norm((transform(source) - anchors[:, :dim])[:, :2], axis=1)
-
-    def fitted(chosen: Ints) -> Transform:
-        kinds: tuple[Alignment, ...] = ("similarity", "rigid")
-        similar, rigid = (align(source[chosen], target[chosen], k, mirror=not frame.handedness_known) for k in kinds)
-        return rigid if frame.scale_known and abs(similar.scale - 1) > SAME_SCALE else similar
-
-    transform, scatter = align(source, target, "none"), 0.0
+    transform = align(source, target, "none")
     if frame.frame_id == OWN_FRAME:
-        size, rng = min(len(rows), dim + 1), np.random.default_rng(settings.seed)
-        trials = [np.array(chosen) for chosen in itertools.islice(itertools.combinations(rows, size), TRIALS + 1)]
-        if len(trials) > TRIALS:
-            trials = [rng.choice(rows, size, replace=False) for _ in range(TRIALS)]
-        best = min((misses(fitted(chosen)) for chosen in trials), key=lambda miss: np.sort(miss[rows])[majority - 1])
-        agreeing = rows[np.argsort(best[rows])[:majority]]
-        transform = fitted(agreeing)
-        scatter = float(misses(transform)[agreeing].max()) * (majority > dim + 1)
+        transform = robust_align(source[rows], target[rows], "similarity", mirror=not frame.handedness_known)[0]
+        if frame.scale_known and abs(transform.scale - 1) > SAME_SCALE:
+            transform = robust_align(source[rows], target[rows], "rigid", mirror=not frame.handedness_known)[0]
+    miss = np.linalg.norm((transform(source) - anchors[:, :dim])[:, :2], axis=1)
+    scatter = np.sort(miss[rows])[len(rows) // 2] if frame.frame_id == OWN_FRAME and len(rows) // 2 > dim else 0.0
     allowed = SIGMAS * np.maximum(transform.scale * free.sigma, scatter)
-    return misses(transform), np.maximum(allowed, SLACK * transform.scale * radius(source))
+    return miss, np.maximum(allowed, SLACK * transform.scale * radius(source))
 
 
 def _strain(held: Residuals, released: Residuals) -> tuple[Floats, float]:

@@ -12,6 +12,7 @@ from ..landmark_map import Quality
 from ..mapping.estimate import Estimate
 from ..mapping.framing import has_bearings, moved
 from ..mapping.residuals import Residuals, radius
+from ..models import SIGNALS
 from ..settings import TrainSettings
 from ..survey import Survey
 from .anchor_check import Fit, fit_with_anchors
@@ -59,6 +60,6 @@ def _doubt(survey: Survey, data: Residuals) -> str:
     """Why a fit may have no geometry behind it, or nothing."""
     if has_bearings(survey):
         return ""
-    if survey.signal == "rss" and len(survey) < FEWEST and not moved(survey):
+    if SIGNALS[survey.signal].fades and len(survey) < FEWEST and not moved(survey):
         return f"{len(survey)} distinct scans are too few to show that the robot moved"
     return "it explains almost nothing of the readings" if data.explained < UNEXPLAINED else ""

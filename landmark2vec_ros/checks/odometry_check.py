@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Floats
 from ..geometry import wrap
 from ..mapping.estimate import Estimate
-from ..mapping.framing import STANDING, has_bearings
+from ..mapping.framing import STANDING
 from ..models import MotionModel
 from ..models.motion import LONGEST_STEP
 from ..survey import Odometry, Survey
@@ -15,7 +15,7 @@ from ..survey import Odometry, Survey
 STRETCH = 4.0  # m of driving over which turns are compared
 UNEXPLAINED = 0.25  # share of the turns' mean square that true odometry, however poor, stays far below
 LEAST_MISS = 0.35  # rad RMS over a stretch; less is the wander of a path that hardly turns
-LEAST_TURN_SCALE = 0.6  # RSS cannot outvote single turns, so it shrinks them all
+FALSE_LOOPS = 20  # loop closures left open, and more than are closed, which no chance matches explain
 FLIPPED = 0.4  # by which travel must follow the negated yaw better than the yaw, on a scale from 0 to 1
 FLIPPED_AXIS = "turns one way by its yaw and the other by its x and y; look for a flipped axis"
 OTHER_TURNS = "does not turn where the readings do; look for a clock offset, another drive's file or a flipped axis"
@@ -25,14 +25,16 @@ def wrong_odometry(survey: Survey, estimate: Estimate) -> dict[int, str]:
     """The drives whose odometry is not to be used, each with the finding and its likely causes."""
     if flipped := [drive for drive, odometry in survey.odometry.items() if _steers_against_its_yaw(odometry)]:
         return dict.fromkeys(flipped, FLIPPED_AXIS)  # these may have mirrored the fit, so it can judge no others
-    shrunk = survey.signal == "rss" and not has_bearings(survey) and estimate.motion.turn_scale < LEAST_TURN_SCALE
+    closed, left_open = (estimate.figures.get(name, 0) for name in ("loop_closures", "false_loop_closures"))
     findings = {}
     for drive, odometry in survey.odometry.items():
         scans = (survey.drive == drive) & np.isfinite(estimate.path[:, 3])
         scans &= (survey.scan_t >= odometry.t.min(initial=np.inf)) & (survey.scan_t <= odometry.t.max(initial=-np.inf))
         if not scans.any() or np.ptp(odometry.pose[:, :2], axis=0).max() <= STANDING:
             continue
-        if shrunk or _misses_turns(odometry, survey.scan_t[scans], estimate.path[scans, 3], estimate.motion):
+        if left_open > max(closed, FALSE_LOOPS) or _misses_turns(
+            odometry, survey.scan_t[scans], estimate.path[scans, 3], estimate.motion
+        ):
             findings[drive] = OTHER_TURNS
     return findings
 

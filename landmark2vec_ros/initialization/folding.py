@@ -16,10 +16,10 @@ from scipy import ndimage, sparse
 from ..arrays import Floats, Ints
 from ..geometry import align
 from ..models import robust_loss, robust_weight
-from ..smoother.keyframes import Graph
-from ..smoother.noise import group
+from ..smoother.correlation import group
+from ..smoother.graph import Graph
 from ..smoother.problem import Problem
-from ..smoother.state import State
+from ..smoother.variables import State
 
 STRIDE = 0.1  # between the sketch's places
 GAP = 3.0  # strides' worth of time, past which two places are not joined
@@ -87,14 +87,14 @@ class Sketch:
         return loss, points
 
 
-def refolded(problem: Problem, state: State, rng: np.random.Generator) -> tuple[Problem, State]:
-    """The best fold found of a planar state, and the problem with the doubt that the other searches' folds leave."""
-    graph, count, unit = problem.graph, len(state.marks), problem.clear
-    marks, path = (points[:, :2] @ [1, 1j] / unit for points in (state.marks, state.poses))
+def refolded(problem: Problem, state: State, rng: np.random.Generator) -> tuple[State, Floats]:
+    """The best fold found of a planar state, and (L,) the variance that the other searches' folds leave."""
+    graph, count, unit = problem.graph, len(state.landmarks), problem.clear
+    landmarks, path = (points[:, :2] @ [1, 1j] / unit for points in (state.landmarks, state.poses))
     speed = np.abs(np.diff(path))[graph.linked].sum() / max(np.diff(graph.clock)[graph.linked].sum(), 1e-9)
     ticks = graph.clock * speed / STRIDE
     place = group(graph.chain, np.floor(ticks))
-    start = np.append(marks, path[np.unique(place, return_index=True)[1]])
+    start = np.append(landmarks, path[np.unique(place, return_index=True)[1]])
     loss, points = _search(Sketch.of(graph, ticks, place, count, unit), start, count, rng)
 
     layouts = unit * np.stack([points.T.real, points.T.imag], axis=-1).astype(float)
@@ -103,7 +103,7 @@ def refolded(problem: Problem, state: State, rng: np.random.Generator) -> tuple[
     poses = np.column_stack([best[count + place], state.poses[:, 2:]])
     doubt = odds @ (misses**2).sum(axis=2) / odds.sum()
     doubt += (1 - graph.linked.mean()) * (UNTIMED * unit) ** 2
-    return replace(problem, doubt=doubt), replace(state, poses=poses).with_positions(best[:count])
+    return replace(state, poses=poses).with_positions(best[:count]), doubt
 
 
 def _search(sketch: Sketch, start: Any, count: int, rng: np.random.Generator) -> tuple[Floats, Any]:

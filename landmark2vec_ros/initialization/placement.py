@@ -10,40 +10,27 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints
 from ..geometry import rotate
 from ..localization.trilateration import Spheres, descend, trilaterate
-from ..smoother.keyframes import Graph, Readings
+from ..models.geometry import sighting
+from ..smoother.graph import Graph, Readings
 from ..smoother.problem import Problem
-from ..smoother.state import YAW, State
+from ..smoother.variables import YAW, State
 from .transmitters import near_strongest, search_transmitters
 
 LANDMARK_READINGS = 48  # that a landmark is placed from
 POSE_READINGS = 8  # and a keyframe
 PACE = 1.0  # m/s assumed of a robot without odometry, until its path is known
-LOYALTY = 2.0  # fall of the loss that it takes to move a point: the whole fit knows more than a sample of it
+HYSTERESIS = 2.0  # fall of the loss that it takes to move a point: the whole fit knows more than a sample of it
 ROUNDS = 6  # of placing landmarks and keyframes in turn
 
 
 def complete(problem: Problem, state: State) -> State:
     """Place whatever is not placed, working outward from what is."""
     for _ in range(ROUNDS):
-        state = place_landmarks(problem, state, np.isnan(state.marks[:, 0]))
+        state = place_landmarks(problem, state, np.isnan(state.landmarks[:, 0]))
         state = place_path(problem, state, np.isnan(state.poses[:, 0]))
-        if np.isfinite(state.marks[problem.graph.readings.landmark, 0]).all():
+        if np.isfinite(state.landmarks[problem.graph.readings.landmark, 0]).all():
             break
-    return replace(state, poses=_filled(state.poses), marks=_filled(state.marks))
-
-
-def regrown(problem: Problem, state: State) -> State:
-    """Like `complete` for untimed scans, but a point waits until enough others are placed to leave it no choice."""
-    graph, seen = problem.graph, problem.graph.readings
-    for _ in range(2 * ROUNDS):
-        ready = np.bincount(seen.nearest, np.isfinite(state.marks[seen.landmark, 0]), len(graph)) > problem.dim
-        state = place_path(problem, state, ready & np.isnan(state.poses[:, 0]), pooled=False)
-        support = np.bincount(seen.landmark, np.isfinite(state.poses[seen.nearest, 0]), len(state.marks))
-        support *= np.isnan(state.marks[:, 0])
-        if not support.any():
-            break
-        state = place_landmarks(problem, state, support > support.max() / 2)
-    return complete(problem, state)
+    return replace(state, poses=_filled(state.poses), landmarks=_filled(state.landmarks))
 
 
 def _filled(points: Floats) -> Floats:
@@ -55,14 +42,14 @@ def _filled(points: Floats) -> Floats:
 def reseat(problem: Problem, state: State) -> State:
     """Move each landmark, and each scan that stands alone, out of any local minimum that it is caught in."""
     graph, seen = problem.graph, problem.graph.readings
-    if state.signal.name == "rss":
+    if state.signal.fades:
         return search_transmitters(problem, state)
     sighted = np.isfinite(seen.bearing)
-    blind = np.bincount(seen.landmark, sighted, len(state.marks)) == 0
-    state = place_landmarks(problem, state, blind & problem.free_marks[:, 0])
+    blind = np.bincount(seen.landmark, sighted, len(state.landmarks)) == 0
+    state = place_landmarks(problem, state, blind & problem.unanchored)
     loose = ~graph.driven & (np.bincount(seen.nearest, minlength=len(graph)) > problem.dim)
     loose[seen.nearest[sighted]] = False
-    if problem.posed:
+    if problem.priors is not None:
         loose[graph.known.nearest] = False
     return place_path(problem, state, loose, pooled=False)
 
@@ -72,14 +59,14 @@ def place_landmarks(problem: Problem, state: State, wanted: Bools) -> State:
     landmarks, spheres, votes = landmark_spheres(problem, state, wanted)
     if not len(landmarks):
         return state
-    marks = state.marks.copy()
+    marks = state.landmarks.copy()
     found = best_and_rival(spheres, marks[landmarks, : problem.dim])[0]
     sighted = np.isfinite(votes[..., 0]).any(axis=1)
     found[sighted, :2] = np.nanmedian(votes[sighted], axis=1)
-    if state.signal.name == "rss":
+    if state.signal.fades:
         found = np.where(np.isnan(near := near_strongest(problem, state)[landmarks]), found, near)
     marks[landmarks, : problem.dim] = found
-    return replace(state, marks=marks)
+    return replace(state, landmarks=marks)
 
 
 def landmark_spheres(problem: Problem, state: State, wanted: Bools) -> tuple[Ints, Spheres, Floats]:
@@ -93,7 +80,7 @@ def landmark_spheres(problem: Problem, state: State, wanted: Bools) -> tuple[Int
     seen = seen.take(rows[first[:, None] + slot % used * count[:, None] // used].ravel())
     poses = seen.poses(state.poses)[0]
     votes = poses[:, :2] + rotate(sightings(state, seen), poses[:, YAW])
-    height = state.marks[seen.landmark, 2] - poses[:, 2]
+    height = state.landmarks[seen.landmark, 2] - poses[:, 2]
     spheres = _spheres(problem, state, seen, poses[:, :3], height, 0.0, slot < used)
     return landmarks, spheres, votes.reshape(len(landmarks), LANDMARK_READINGS, 2)
 
@@ -101,7 +88,7 @@ def landmark_spheres(problem: Problem, state: State, wanted: Bools) -> tuple[Int
 def place_path(problem: Problem, state: State, wanted: Bools, *, pooled: bool = True) -> State:
     """Put the wanted keyframes where their readings fit best, pooled with those just before and after."""
     graph = problem.graph
-    rows = np.flatnonzero(np.isfinite(state.marks[graph.readings.landmark, 0]))
+    rows = np.flatnonzero(np.isfinite(state.landmarks[graph.readings.landmark, 0]))
     if not len(rows) or not wanted.any():
         return state
     seen = graph.readings.take(rows)
@@ -117,7 +104,7 @@ def place_path(problem: Problem, state: State, wanted: Bools, *, pooled: bool = 
         return state
     nodes, owner, used = nodes[heard], owner[heard], used[heard]
     seen = seen.take(np.clip(slots[heard], 0, len(rows) - 1).ravel())
-    centre = state.marks[seen.landmark, :3] - rotate(seen.arm, np.nan_to_num(state.poses[seen.nearest, YAW])) * (
+    centre = state.landmarks[seen.landmark, :3] - rotate(seen.arm, np.nan_to_num(state.poses[seen.nearest, YAW])) * (
         [0, 0, 1] if pooled else 1
     )
     slack = separation(graph, owner, nodes[:, None]).ravel()
@@ -131,9 +118,9 @@ def place_path(problem: Problem, state: State, wanted: Bools, *, pooled: bool = 
 def _resect(graph: Graph, state: State, wanted: Bools) -> State:
     """Pose the wanted keyframes that sighted several landmarks by laying those sightings on them."""
     seen = graph.readings
-    seen = seen.take(wanted[seen.nearest] & np.isfinite(seen.bearing + state.marks[seen.landmark, 0]))
+    seen = seen.take(wanted[seen.nearest] & np.isfinite(seen.bearing + state.landmarks[seen.landmark, 0]))
     node, sight = seen.nearest, (sightings(state, seen) + seen.arm[:, :2]) @ [1, 1j]
-    mark, count = state.marks[seen.landmark, :2] @ [1, 1j], np.bincount(node, minlength=len(graph))
+    mark, count = state.landmarks[seen.landmark, :2] @ [1, 1j], np.bincount(node, minlength=len(graph))
 
     def mean(values: Any) -> Any:
         sums = np.bincount(node, values.real, len(graph)) + 1j * np.bincount(node, values.imag, len(graph))
@@ -149,12 +136,12 @@ def steer(graph: Graph, state: State, wanted: Bools) -> State:
     """Give the wanted keyframes the headings that bearings show, or that turn odometry's moves into the path's."""
     seen, poses = graph.readings, state.poses.copy()
     place, reckoned = poses[:, 0] + 1j * poses[:, 1], graph.reckoned[:, 0] + 1j * graph.reckoned[:, 1]
-    sight = rotate(sightings(state, seen), graph.reckoned[seen.before, 2] + seen.twist) @ [1, 1j]
+    sight = rotate(sightings(state, seen), graph.reckoned[seen.before, 2] + seen.turned) @ [1, 1j]
     votes = np.zeros(len(graph), dtype=complex)
     np.add.at(
         votes,
         seen.nearest,
-        np.nan_to_num((state.marks[seen.landmark, :2] @ [1, 1j] - place[seen.nearest]) * sight.conj()),
+        np.nan_to_num((state.landmarks[seen.landmark, :2] @ [1, 1j] - place[seen.nearest]) * sight.conj()),
     )
     reach = float(np.median(distances(state, seen)))
     for chain in np.unique(graph.chain[graph.driven]):
@@ -182,7 +169,7 @@ def distances(state: State, seen: Readings) -> Floats:
 
 def sightings(state: State, seen: Readings) -> Floats:
     """(N, 2) where readings put their landmarks from the sensor, on the base frame's axes; NaN without a bearing."""
-    return distances(state, seen)[:, None] * np.column_stack([np.cos(seen.bearing), np.sin(seen.bearing)])
+    return sighting(distances(state, seen), seen.bearing)
 
 
 def best_and_rival(spheres: Spheres, current: Floats) -> tuple[Floats, Floats, Floats]:
@@ -205,7 +192,7 @@ def best_and_rival(spheres: Spheres, current: Floats) -> tuple[Floats, Floats, F
     best = better(np.where(unplaced, fresh, current), fresh, 0.0)
     mirror = settle(best - 2 * normal * ((best - centroid) * normal).sum(axis=1, keepdims=True))
     winner = better(best, mirror, 0.1)
-    winner = better(np.where(unplaced, winner, current), winner, LOYALTY)
+    winner = better(np.where(unplaced, winner, current), winner, HYSTERESIS)
     return winner, mirror - best, np.abs(loss(mirror) - loss(best))
 
 

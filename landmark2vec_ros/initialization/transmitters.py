@@ -9,24 +9,18 @@ import numpy as np
 
 from ..arrays import Floats
 from ..models import robust_loss
+from ..models.geometry import length
+from ..smoother.factors import nearness_scale
 from ..smoother.problem import Problem
-from ..smoother.state import GAIN, State
+from ..smoother.variables import GAIN, State
 
-NEARNESS = 0.5  # of the typical distance to a transmitter: how far it may be from each place where it was heard best
-OFFSETS = np.linspace(-2, 2, 9)  # tried along each axis, in units of that
-
-
-def nearness_scale(problem: Problem, state: State) -> float:
-    """How far a transmitter is expected to be from where it was heard best, along each axis."""
-    seen = problem.graph.readings
-    distance = np.linalg.norm(state.marks[seen.landmark, :2] - state.poses[seen.nearest, :2], axis=1)
-    return NEARNESS * float(np.median(distance)) + 1e-3
+OFFSETS = np.linspace(-2, 2, 9)  # tried along each axis, in nearness scales
 
 
 def near_strongest(problem: Problem, state: State) -> Floats:
     """(L, dim) the mean of the places where each transmitter was heard best; NaN if one of them is not placed."""
     best = problem.graph.strongest
-    total = np.zeros((len(state.marks), problem.dim))
+    total = np.zeros((len(state.landmarks), problem.dim))
     np.add.at(total, best.landmark, state.poses[best.nearest, : problem.dim])
     count = np.bincount(best.landmark, minlength=len(total))
     return total / np.where(count, count, np.nan)[:, None]
@@ -34,30 +28,27 @@ def near_strongest(problem: Problem, state: State) -> Floats:
 
 def search_transmitters(problem: Problem, state: State) -> State:
     """Move each transmitter to any likelier point of a grid about where it was heard best, with the gain that suits."""
-    seen, model, count = problem.graph.readings, state.model, len(state.marks)
-    place, weight = (
+    seen, model, count, weight = problem.graph.readings, state.model, len(state.landmarks), problem.weight
+    place, near, scale = (
         seen.poses(state.poses)[0][:, :3],
-        np.ones(len(seen.level)) if problem.weight is None else problem.weight,
+        near_strongest(problem, state),
+        nearness_scale(problem, state),
     )
-    near, scale = near_strongest(problem, state)[:, :2], nearness_scale(problem, state)
     gain_precision = (model.noise / max(state.noise["gain_spread"], 1e-6)) ** 2
-    strongest, evidence = (
-        np.bincount(problem.graph.strongest.landmark, minlength=count),
-        np.bincount(seen.landmark, weight, count),
-    )
+    strongest, evidence = np.bincount(problem.graph.strongest.landmark, minlength=count), problem.evidence
 
     def tried(plan: Floats) -> tuple[Floats, Floats]:
-        marks = np.column_stack([plan, state.marks[:, 2:]])
-        distance = np.linalg.norm(marks[seen.landmark, :3] - place, axis=1)
-        residual = seen.level - model.predict(seen.landmark, distance) + marks[seen.landmark, GAIN]
-        marks[:, GAIN] = gain = np.bincount(seen.landmark, weight * residual, count) / (evidence + gain_precision)
+        moved = np.column_stack([plan, state.landmarks[:, 2:]])
+        distance = length(moved[seen.landmark, :3] - place)
+        residual = seen.level - model.predict(seen.landmark, distance) + moved[seen.landmark, GAIN]
+        moved[:, GAIN] = gain = np.bincount(seen.landmark, weight * residual, count) / (evidence + gain_precision)
         loss = np.bincount(seen.landmark, weight * robust_loss((residual - gain[seen.landmark]) / model.noise), count)
-        priors = gain_precision * (gain / model.noise) ** 2 + strongest * (((plan - near) / scale) ** 2).sum(axis=1)
-        return marks, loss + priors / 2
+        remoteness = strongest * (((plan - near[:, :2]) / scale) ** 2).sum(axis=1)
+        return moved, loss + (gain_precision * (gain / model.noise) ** 2 + remoteness) / 2
 
-    marks, least = state.marks, tried(state.marks[:, :2])[1]
+    landmarks, least = state.landmarks, tried(state.landmarks[:, :2])[1]
     for offset in itertools.product(OFFSETS, repeat=2):
-        other, loss = tried(near + scale * np.array(offset))
-        better = (loss < least) & problem.free_marks[:, 0]
-        marks, least = np.where(better[:, None], other, marks), np.where(better, loss, least)
-    return replace(state, marks=marks)
+        other, loss = tried(near[:, :2] + scale * np.array(offset))
+        better = (loss < least) & problem.unanchored
+        landmarks, least = np.where(better[:, None], other, landmarks), np.where(better, loss, least)
+    return replace(state, landmarks=landmarks)

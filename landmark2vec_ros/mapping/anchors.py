@@ -10,8 +10,6 @@ from ..arrays import Floats
 from ..landmark_map import Points
 from ..settings import TrainSettings
 
-ANCHOR_SIGMA = 0.01  # m
-
 
 def anchor_table(anchors: Points | None, ids: Sequence[str]) -> Floats:
     """(L, 3) the stated position of each id, NaN where there is none."""

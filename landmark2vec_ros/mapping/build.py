@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -10,25 +12,28 @@ from ..arrays import Floats, Ints
 from ..checks.assess import advise_on_heights, assess, explain_frame
 from ..checks.checked_fit import checked_fit
 from ..checks.odometry_check import wrong_odometry
-from ..checks.pose_check import checked_against_poses, require_related_poses
+from ..checks.pose_check import check_known_poses, require_related_poses
 from ..checks.screening.screen import Screened, screen
 from ..errors import DegenerateError, InputError
 from ..landmark_map import OWN_FRAME, LandmarkMap, Points, Quality
 from ..limits import MAX_MAP_LANDMARKS
+from ..models import SIGNALS
 from ..papers.export import export_map
 from ..papers.published import by_landmark2vec, from_known_poses
 from ..progress import Progress, silent
 from ..settings import TrainSettings
+from ..smoother.priors import ANCHOR_SIGMA
 from ..survey import Survey
 from ..trajectory import Trajectory
-from .anchors import ANCHOR_SIGMA, anchor_table, with_heights
+from .anchors import anchor_table, with_heights
 from .estimate import Estimate
 from .fit import fit
 from .framing import claims, keep_frame
 from .notes import some
 from .stated import stated_estimate
 
-METHODS = {"auto": fit, "landmark2vec": by_landmark2vec, "wcl": from_known_poses, "multilateration": from_known_poses}
+Method = Callable[[Survey, Floats, TrainSettings], Estimate]  # from a survey and anchors (L, 3)
+PUBLISHED = {"landmark2vec": by_landmark2vec, "wcl": from_known_poses, "multilateration": from_known_poses}
 
 
 @dataclass(frozen=True)
@@ -64,8 +69,10 @@ def build_map(
     if anchors is not None and len(anchors.ids) > MAX_MAP_LANDMARKS:
         raise InputError(f"there are {len(anchors.ids)} anchors and the limit is {MAX_MAP_LANDMARKS}; map in parts")
     if survey is not None:
-        layout, quality = _fit_with_true_odometry(survey, anchors, settings, progress)
-        layout = replace(layout, estimate=checked_against_poses(layout.survey, layout.estimate, settings, quality))
+        method = partial(fit, earlier=align_to) if settings.method == "auto" else PUBLISHED[settings.method]
+        place = partial(method, progress=progress)
+        layout, quality = _fit_with_true_odometry(place, survey, anchors, settings, progress)
+        check_known_poses(layout.survey, layout.estimate, quality)
     elif anchors is not None and anchors.ids and signal:
         blank = Survey.from_matrix(signal, np.empty((0, len(anchors.ids))), anchors.ids)
         stated = stated_estimate(anchors, signal, settings, quality)
@@ -73,8 +80,7 @@ def build_map(
     else:
         raise InputError("there is nothing to map from; give a recording, or --anchors and --signal")
 
-    unanchored = layout.estimate.sigma[np.isnan(layout.anchors[:, 0])]
-    frame = claims(layout.survey, layout.anchors, settings, float(np.median(unanchored)) if len(unanchored) else 0.0)
+    frame = claims(layout.survey, layout.estimate, layout.anchors, settings)
     if align_to is not None:
         estimate, frame = keep_frame(layout.estimate, layout.survey.ids, frame, align_to, settings.dim, quality)
         layout = replace(layout, estimate=estimate)
@@ -97,7 +103,6 @@ def build_map(
         model=estimate.model,
         dim=settings.dim,
         motion=estimate.motion,
-        scale_sigma=estimate.scale_sigma if frame.scale_known else 1.0,
         trajectory=None if fitted is None else Trajectory.of(fitted, estimate.path, estimate.path_sigma),
         settings=asdict(settings),
         quality=quality,
@@ -109,10 +114,10 @@ def build_map(
 
 
 def _fit_with_true_odometry(
-    survey: Survey, anchors: Points | None, settings: TrainSettings, progress: Progress
+    method: Method, survey: Survey, anchors: Points | None, settings: TrainSettings, progress: Progress
 ) -> tuple[_Layout, Quality]:
     """The fit and its findings; begun again, screening too, without any odometry that the readings contradict."""
-    layout = _fit_survey(survey, anchors, settings, quality := Quality(), progress)
+    layout = _fit_survey(method, survey, anchors, settings, quality := Quality(), progress)
     wrong = wrong_odometry(layout.survey, layout.estimate)
     if not wrong:
         return layout, quality
@@ -121,7 +126,7 @@ def _fit_with_true_odometry(
     findings = [f"odometry{names[drive]} {finding}" for drive, finding in wrong.items()]
     rest = {drive: odometry for drive, odometry in survey.odometry.items() if drive not in wrong}
     try:
-        layout, quality = _fit_with_true_odometry(replace(survey, odometry=rest), anchors, settings, progress)
+        layout, quality = _fit_with_true_odometry(method, replace(survey, odometry=rest), anchors, settings, progress)
     except DegenerateError as error:
         raise InputError(f"the readings give no map by themselves, and the {findings[0]}") from error
     quality.warnings[:0] = [f"The {finding}. It was not used." for finding in findings]
@@ -129,7 +134,12 @@ def _fit_with_true_odometry(
 
 
 def _fit_survey(
-    survey: Survey, anchors: Points | None, settings: TrainSettings, quality: Quality, progress: Progress
+    method: Method,
+    survey: Survey,
+    anchors: Points | None,
+    settings: TrainSettings,
+    quality: Quality,
+    progress: Progress,
 ) -> _Layout:
     if anchors is not None and set(anchors.ids).isdisjoint(survey.ids) and survey.ids:
         raise InputError(f"no anchor ({some(anchors.ids)}) is in the survey; use its ids, such as {some(survey.ids)}")
@@ -140,11 +150,11 @@ def _fit_survey(
     if not screened.placeless:
         require_related_poses(screened.survey, np.random.default_rng(settings.seed))
     progress("screening", 1.0)
-    if screened.placeless and survey.signal == "range" and np.isnan(settings.gain):
+    if screened.placeless and SIGNALS[survey.signal].metric and np.isnan(settings.gain):
         settings = replace(settings, gain=0.0)  # from one spot, an offset of the ranges cannot be told from distance
 
     def place(scans: Survey, stated: Floats) -> Estimate:
-        return METHODS[settings.method](scans, stated, settings, progress)
+        return method(scans, stated, settings)
 
     merged = screened.devices.merge(screened.survey)
     stated = anchor_table(anchors, merged.ids)

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..models import SIGNALS, robust_weight
+from ..models.model import LEAST_EXPONENT
 from ..settings import TrainSettings
 from ..survey import Survey
 from .estimate import Estimate
@@ -14,7 +15,7 @@ from .residuals import Residuals
 from .stated import stated_model
 
 ROUNDS = 4  # of reweighting
-EXPONENTS = (1.0, 6.0)
+EXPONENTS = (LEAST_EXPONENT, 6.0)
 EXPONENT_SPREAD = 0.3  # between the landmarks of a site, before any reading
 INDEPENDENT = 30  # readings that those of one landmark are worth at most, since they share its shadowing
 MEDIAN_NOISE = 0.74  # the median absolute residual of the Student-t noise, in scales
@@ -30,7 +31,7 @@ def with_model(survey: Survey, estimate: Estimate, settings: TrainSettings) -> E
     falloff, slope, gain = signal.falloff(data.distance), model.slope, model.gain
     weight, noise = np.ones_like(falloff), signal.typical[2]
     for _ in range(ROUNDS):
-        if survey.signal == "rss" and np.isnan(settings.exponent):
+        if signal.fades and np.isnan(settings.exponent):
             centred = falloff - (data.mean(weight * falloff) / data.mean(weight))[data.landmark]
             rise, run = (np.bincount(data.landmark, weight * centred * by, len(gain)) for by in (data.level, centred))
             prior = (noise / EXPONENT_SPREAD) ** 2 * np.maximum(1, data.counts / INDEPENDENT)

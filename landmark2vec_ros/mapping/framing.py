@@ -10,16 +10,17 @@ from ..arrays import Floats
 from ..errors import InputError
 from ..geometry import Alignment, Transform, align, spanned_dimensions
 from ..landmark_map import OWN_FRAME, LandmarkMap, Quality
-from ..models import SIGNALS, robust_weight
+from ..models import robust_weight
+from ..models.model import rescaled_terms
 from ..settings import TrainSettings
+from ..smoother.priors import ANCHOR_SIGMA
 from ..survey import Survey
 from .estimate import Estimate
 from .residuals import radius
 
 STANDING = 0.2  # m; a robot that stayed within this never moved
-STRAIGHT = 0.05  # of its length: a path by odometry that bends less than this may be drift on a straight line
+METRES = 0.3  # the largest `scale_sigma` with which a map claims them
 SAME_SCALE = 0.15  # two maps in metres agree within this share
-REWEIGHTINGS = 10
 SIGMAS = 3.0  # two maps of one site agree on most landmarks within this many of their joint sigma
 BENT = 0.2  # or within this share of the shared landmarks' radius
 
@@ -31,6 +32,7 @@ class Frame:
     frame_id: str
     scale_known: bool
     handedness_known: bool
+    scale_sigma: float = 1.0
 
 
 def has_bearings(survey: Survey) -> bool:
@@ -43,22 +45,28 @@ def moved(survey: Survey) -> bool:
     return any(len(path) and np.ptp(path, axis=0).max() > STANDING for path in (known, *_driven(survey)))
 
 
-def claims(survey: Survey, anchors: Floats, settings: TrainSettings, sigma: float = 0.0) -> Frame:
-    """What a fit to this survey and anchors (L, 3) determines, if it places a typical landmark to within `sigma`.
+def claims(survey: Survey, estimate: Estimate, anchors: Floats, settings: TrainSettings) -> Frame:
+    """What a fit to this survey and anchors (L, 3) determines, given its own errors.
 
-    Known points tell left from right only if they stand further than that off their line, or in 3-D their plane.
+    Known points, or the path by odometry, tell left from right only if they leave their line by more than those.
     """
-    known = np.vstack([anchors[np.isfinite(anchors[:, 0])], survey.known[survey.has_position, :3]])
-    points = np.nan_to_num(known[:, : settings.dim])
+    anchored = np.isfinite(anchors[:, 0])
+    points = np.nan_to_num(np.vstack([anchors[anchored], survey.known[survey.has_position, :3]])[:, : settings.dim])
+    errors = estimate.sigma[~anchored & np.isfinite(estimate.sigma)]
+    sigma, scale_sigma = float(np.median(errors)) if len(errors) else ANCHOR_SIGMA, estimate.scale_sigma
     span = spanned_dimensions(points) if len(points) and np.ptp(points, axis=0).max() > STANDING else 0
-    handed = span == settings.dim and _thickness(points) > sigma
-    scaled, tied = span > 0, span > 0
+    handed, tied = span == settings.dim and _thickness(points) > sigma, span > 0
+    if tied and scale_sigma >= 1:  # the fit has no figure of its own
+        scale_sigma = sigma / radius(points) / len(points) ** 0.5
     if settings.method == "auto":
-        driven = [path for path in _driven(survey) if np.ptp(path, axis=0).max() > STANDING]
-        scaled |= bool(driven) or SIGNALS[survey.signal].metric or (survey.signal == "size" and settings.gain > -np.inf)
-        handed |= has_bearings(survey) or any(spanned_dimensions(path, STRAIGHT) == 2 for path in driven)
-        tied |= bool(np.isfinite(survey.known[:, 3]).any()) and (bool(driven) or has_bearings(survey))
-    return Frame((settings.frame_id or survey.known_frame or "map") if tied else OWN_FRAME, scaled, handed)
+        headed = np.isin(survey.drive, list(survey.odometry)) & np.isfinite(estimate.path[:, 3])
+        if headed.sum() > 2:
+            error = float(np.median(estimate.path_sigma[headed]))
+            handed |= _thickness(estimate.path[headed, :2]) > max(2 * SIGMAS * error, STANDING)
+        handed |= has_bearings(survey)
+        tied |= bool(np.isfinite(survey.known[:, 3]).any()) and (bool(headed.any()) or has_bearings(survey))
+    frame_id, scaled = (settings.frame_id or survey.known_frame or "map") if tied else OWN_FRAME, scale_sigma < METRES
+    return Frame(frame_id, bool(scaled), bool(handed), float(scale_sigma) if scaled else 1.0)
 
 
 def keep_frame(
@@ -95,25 +103,21 @@ def keep_frame(
     _require_agreement(placed, target, np.hypot(estimate.sigma[shared], earlier.sigma[rows]))
     shift = np.linalg.norm(placed - target, axis=1)
     quality.figures.update(shared_landmarks=len(shared), median_shift_from_earlier_map=float(np.median(shift)))
-    return estimate, Frame(
-        earlier.frame_id, frame.scale_known or earlier.scale_known, frame.handedness_known or earlier.handedness_known
-    )
+    if earlier.scale_known and not frame.scale_known:
+        copied = float(np.median(estimate.sigma[shared])) / radius(target) / len(shared) ** 0.5
+        frame = replace(frame, scale_known=True, scale_sigma=float(np.hypot(earlier.scale_sigma, copied)))
+    handed = frame.handedness_known or earlier.handedness_known
+    return estimate, replace(frame, frame_id=earlier.frame_id, handedness_known=handed)
 
 
 def transformed(estimate: Estimate, transform: Transform) -> Estimate:
-    """The same estimate after a similarity; it predicts the same readings. Only a logarithmic signal can be scaled."""
+    """The same estimate after a similarity; it predicts the same readings."""
     model, scale, size = estimate.model, transform.scale, len(transform.matrix)
     stretch = np.where(np.arange(3) < size, 1.0, scale)  # of a height that the transform passes through
-    heading = np.column_stack([np.cos(estimate.path[:, 3]), np.sin(estimate.path[:, 3])]) @ transform.matrix[:2, :2]
-    path = np.column_stack([transform(estimate.path[:, :3]) * stretch, np.arctan2(heading[:, 1], heading[:, 0])])
-    if not model.signal.metric:
-        before, after = model.signal.falloff(np.array([1.0, scale]) / min(scale, 1.0))
-        model = replace(
-            model,
-            gain=model.gain + model.slope * (before - after),
-            noise_growth=model.noise_growth / scale,
-            correlation_length=model.correlation_length * scale,
-        )
+    path = transform.poses(estimate.path) * np.append(stretch, 1.0)
+    gain, slope = rescaled_terms(model.signal, model.gain, model.slope, scale)
+    growth, length = model.noise_growth / scale, model.correlation_length * scale
+    model = replace(model, gain=gain, slope=slope, noise_growth=growth, correlation_length=length)
     return replace(
         estimate,
         positions=transform(estimate.positions) * stretch,
@@ -138,7 +142,7 @@ def _robust_similarity(source: Floats, target: Floats, new: Floats, old: Floats)
     """The similarity between points (N, k) with sigmas `new` and `old` (N,), and the weights (N,) that gave it."""
     relative = np.hypot(*((sigma + 1e-9) / np.median(sigma + 1e-9) for sigma in (new, old)))
     weights = np.ones(len(source))
-    for _ in range(REWEIGHTINGS):
+    for _ in range(10):
         transform = align(source, target, "similarity", weights=weights)
         miss = np.linalg.norm(transform(source) - target, axis=1) / np.maximum(relative, 1.0) + 1e-12
         weights = robust_weight(miss / np.median(miss)) / np.maximum(relative, 1.0) ** 2

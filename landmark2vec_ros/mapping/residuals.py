@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..geometry import rotate
+from ..models.geometry import length, sensor_position
 from ..survey import Survey
 from .estimate import Estimate
 
@@ -32,8 +32,8 @@ class Residuals:
         total, model = len(survey.value), estimate.model
         rows = np.arange(total) if total <= SAMPLE else np.unique((np.arange(SAMPLE) * GOLDEN % 1 * total).astype(int))
         landmark, scan = survey.landmark[rows], survey.scan[rows]
-        offset = estimate.positions[landmark] - sensor_positions(estimate.path[scan], survey.sensor[rows])
-        distance = np.linalg.norm(offset, axis=1) * model.foreshortening(survey.bearing[rows])
+        offset = estimate.positions[landmark] - sensor_position(estimate.path[scan], survey.sensor[rows])
+        distance = length(offset) * model.foreshortening(survey.bearing[rows])
         level = model.signal.level(survey.value[rows])
         residual = level - model.predict(landmark, distance)
         placed = np.isfinite(residual)
@@ -69,12 +69,6 @@ def grouped_quantiles(values: Floats, group: Ints, groups: int, shares: list[flo
     counts, ordered = np.bincount(group, minlength=groups), np.append(values[np.lexsort([values, group])], np.nan)
     rows = np.cumsum(counts) - counts + (np.array(shares)[:, None] * (counts - 1)).round().astype(int)
     return ordered[np.where(counts > 0, rows, -1)]
-
-
-def sensor_positions(path: Floats, sensor: Floats) -> Floats:
-    """(N, 3) where sensors mounted at (N, 3) were, on a base at poses (N, 4) whose z and yaw may be unknown."""
-    z, yaw = np.nan_to_num(path[:, 2:]).T
-    return np.column_stack([path[:, :2], z]) + rotate(sensor, yaw)
 
 
 def radius(positions: Floats) -> float:

@@ -1,4 +1,4 @@
-"""The steps from a survey to its most likely map."""
+"""The steps from a survey to its most likely map, with the robot's poses as variables."""
 
 from __future__ import annotations
 
@@ -7,156 +7,180 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Floats
+from ..checks.ambiguity import rival_variance
 from ..errors import DegenerateError
-from ..geometry import Transform, wrap
+from ..geometry import Transform, spanned_dimensions, wrap
 from ..initialization.folding import refolded
-from ..initialization.placement import complete, distances, regrown, reseat
-from ..initialization.starts import starts
+from ..initialization.known_points import tied_down
+from ..initialization.loop_closure import find_loops
+from ..initialization.mending import mended
+from ..initialization.placement import complete, distances, reseat
+from ..initialization.starts import likeliest, starts
 from ..models import SIGNALS
 from ..progress import Progress, silent
 from ..settings import TrainSettings
-from ..smoother import known
-from ..smoother.descent import descend, likeliest, misfits
-from ..smoother.keyframes import MOST_KEYFRAMES, Graph
-from ..smoother.noise import discounted, is_obstructed, learn_correlation, torn
-from ..smoother.problem import Problem, pose_problem
-from ..smoother.state import GAIN, YAW, State
+from ..smoother.correlation import learn_correlations
+from ..smoother.factors import GATE, closed_loops
+from ..smoother.graph import NO_LOOPS, Graph
+from ..smoother.keyframes import MOST_KEYFRAMES, path_points, sample_graph
+from ..smoother.marginals import marginals
+from ..smoother.optimizer import descend, losses
+from ..smoother.priors import LandmarkPriors
+from ..smoother.problem import Problem, build_problem
 from ..smoother.timeline import Timeline
-from ..smoother.uncertainty import sigmas
+from ..smoother.variables import GAIN, YAW, State
 from ..survey import Survey
 from .estimate import Estimate
 
 STAGE = "fitting the map"
 HEIGHT_EVIDENCE = 10.0  # fall of the loss, beyond one for each landmark, that shows landmarks to be raised
 LEAST_HEIGHT = 0.3  # m; lower heights cannot be told from a sensor's small nonlinearities
+WALLS = 0.4  # m of persistent error in a typical range, which only obstacles explain
 CLEAR = 0.3  # the share of ranges, the shortest, that are trusted at an obstructed site
-MENDS = 3  # times, at most, that torn places are laid out again
 SCALE_ERROR = 0.02  # expected of good odometry, and of a camera's ranges
 
 
-def fit_graph(survey: Survey, anchors: Floats, settings: TrainSettings, progress: Progress = silent) -> Estimate:
-    """Fit landmarks, path and models together. `anchors` (L, 3) is NaN wherever a coordinate is not known."""
+def smooth(survey: Survey, priors: LandmarkPriors, settings: TrainSettings, progress: Progress = silent) -> Estimate:
+    """Fit landmarks, path and models together."""
     if not len(survey.value):
         raise DegenerateError("the survey has no readings; check the signal and the sources")
     timeline, rng, count = Timeline.of(survey), np.random.default_rng(settings.seed), len(survey.ids)
-    coarse = Graph.of(survey, timeline, keyframes=max(400, 2 * count), quota=max(3000 // count, 30), rng=rng)
-    problem, blank = pose_problem(coarse, SIGNALS[survey.signal], count, settings)
+    signal = SIGNALS[survey.signal]
+    loops = find_loops(survey, timeline) if signal.fades else NO_LOOPS
+    coarse = sample_graph(survey, timeline, max(400, 2 * count), max(3000 // count, 30), rng, loops)
+    problem, blank = build_problem(coarse, signal, count, settings)
     progress(STAGE, 0.05)
     state = likeliest(problem, starts(problem, blank))
     progress(STAGE, 0.4)
     problem, state = _learn(problem, state)
-    if is_obstructed(problem, state):
-        problem, state = _through_walls(problem, blank, rng)
+    rivals: Floats = np.zeros(count)
+    if _is_obstructed(problem, state):
+        problem, state, rivals = _through_walls(problem, blank, rng)
     elif settings.dim == 2 and np.isnan(settings.landmark_height):
         problem, state = _with_heights(problem, state)
-    if state.signal.metric and coarse.driven.any():
-        state = _in_metres(problem, state, settings.metric)
+    state, ruler_variance = _in_metres(problem, state, settings.metric)
     progress(STAGE, 0.6)
 
-    if np.isfinite(anchors[:, 0]).any() or len(coarse.known.pose):
-        problem, state, anchors = known.tied_down(problem, state, anchors)
+    if priors.given.any() or len(coarse.known):
+        problem, state = _learn(*tied_down(problem, state, priors))
     progress(STAGE, 0.7)
 
     keyframes = int(np.clip(len(survey) // 10, 2000, MOST_KEYFRAMES))
-    fine = Graph.of(survey, timeline, keyframes=keyframes, quota=max(16_000 // count, 200), rng=rng)
+    fine = sample_graph(survey, timeline, keyframes, max(16_000 // count, 200), rng, loops)
     history: list[float] = []
-    problem, state = _learn(problem.on(fine), _carried(problem, state, fine, timeline), history)
-    state = _mended(problem, state)
+    problem, state = _learn(*learn_correlations(problem.on(fine), _carried(problem, state, fine, timeline)), history)
+    state = mended(problem, state)
     progress(STAGE, 0.9)
-    estimate = _estimate(problem, state, timeline, anchors)
+    estimate = _estimate(problem, state, timeline, rivals, ruler_variance)
     progress(STAGE, 1.0)
     return replace(estimate, curves={"loss per reading": np.array(history)})
 
 
 def _learn(problem: Problem, state: State, history: list[float] | None = None) -> tuple[Problem, State]:
-    """Descend to the end while the noise is learned, and with it how much each reading counts."""
-    state = learn_correlation(problem, descend(discounted(problem, state), state, 4, history))
-    problem = discounted(problem, state)
+    """Descend to the end while the noise is learned, and with it how much each measurement counts."""
+    problem, state = learn_correlations(problem, descend(problem, state, 4, history))
     return problem, descend(problem, reseat(problem, state), 8, history)
 
 
-def _mended(problem: Problem, state: State) -> State:
-    """The state with its torn places laid out again from the sound map around them, if that fits better."""
-    seen = problem.graph.readings
-    for _ in range(MENDS):
-        loose = np.bincount(seen.nearest, torn(problem, state)[seen.landmark], len(state.poses)) > 0
-        if not loose.any():
-            break
-        inside = np.bincount(seen.landmark, loose[seen.nearest] - 0.5, len(state.marks)) > 0
-        marks, poses = state.marks.copy(), state.poses.copy()
-        marks[inside & problem.free_marks[:, 0], : problem.dim] = poses[loose, : problem.dim] = np.nan
-        patched = regrown(problem, replace(state, marks=marks, poses=poses))
-        for _ in range(2):
-            patched = descend(problem, reseat(problem, patched), 2)
-        if np.diff(misfits(problem, [state, patched]))[0] >= 0:
-            break
-        state = patched
-    return state
+def _is_obstructed(problem: Problem, state: State) -> bool:
+    """Whether ranges err as they do through walls. The long ones follow corridors, and would straighten the map."""
+    model = state.model
+    spread = np.median(model.spread(problem.graph.readings.value)) * (1 + model.skew) / 2
+    return bool(model.signal.metric and spread * np.sqrt(model.correlated_share) > WALLS)
 
 
-def _through_walls(problem: Problem, blank: State, rng: np.random.Generator) -> tuple[Problem, State]:
-    """The fit begun again with long ranges distrusted, and no offsets, which would soak up the walls' delays."""
-    free_marks, clear = problem.free_marks.copy(), float(np.quantile(problem.graph.readings.value, CLEAR))
-    free_marks[:, GAIN] = False
-    problem = replace(problem.holding("gain"), free_marks=free_marks, clear=clear)
-    problem = discounted(problem, blank)
+def _through_walls(problem: Problem, blank: State, rng: np.random.Generator) -> tuple[Problem, State, Floats]:
+    """The fit begun again with long ranges distrusted, and (L,) the variance that rival folds leave.
+
+    It has no offsets, which would soak up the walls' delays.
+    """
+    graph, free = problem.graph, problem.free_landmarks.copy()
+    free[:, GAIN] = False
+    clear = float(np.quantile(graph.readings.value, CLEAR))
+    problem = replace(problem.on(graph).holding("gain"), free_landmarks=free, clear=clear)
     problem, state = _learn(problem, likeliest(problem, starts(problem, blank)))
-    if problem.dim == 3 or problem.graph.driven.any() or np.isfinite(problem.graph.readings.bearing).any():
-        return problem, state
-    return _learn(*refolded(problem, state, rng))
+    if problem.dim == 3 or graph.driven.any() or np.isfinite(graph.readings.bearing).any():
+        return problem, state, np.zeros(len(free))
+    state, variance = refolded(problem, state, rng)
+    return *_learn(problem, state), variance
 
 
 def _with_heights(problem: Problem, flat: State) -> tuple[Problem, State]:
     """The fit with a height for each landmark, if that explains the readings clearly better."""
-    free_marks, level = problem.free_marks.copy(), flat.site["height"]
-    free_marks[:, 2] = True
+    free, level = problem.free_landmarks.copy(), flat.site["height"]
+    free[:, 2] = True
     guess = 0.5 * float(np.quantile(distances(flat, problem.graph.readings), 0.05))
-    lifted = replace(problem, free_marks=free_marks, priors={**problem.priors, "height": (level, 3.0)})
-    state = flat.with_positions(flat.marks[:, :3] + np.array([0, 0, guess])).with_site(height=level + guess)
+    lifted = replace(problem, free_landmarks=free, terms={**problem.terms, "height": (level, 3.0)})
+    state = flat.with_positions(flat.landmarks[:, :3] + np.array([0, 0, guess])).with_site(height=level + guess)
     state = descend(lifted, state, 6)
-    rise, scores = np.abs(state.marks[:, 2] - level), misfits(problem, [flat, state])
+    rise, scores = np.abs(state.landmarks[:, 2] - level), losses(problem, [flat, state])
     if scores[0] - scores[1] < HEIGHT_EVIDENCE + len(rise) or np.sqrt(np.mean(rise**2)) < LEAST_HEIGHT:
         return problem, flat
-    return lifted, state.with_positions(np.column_stack([state.marks[:, :2], level + rise]))
+    return lifted, state.with_positions(np.column_stack([state.landmarks[:, :2], level + rise]))
 
 
-def _in_metres(problem: Problem, state: State, metric: str) -> State:
-    """The map, which is in the ranges' metres, scaled toward odometry's as far as odometry is trusted.
+def _in_metres(problem: Problem, state: State, metric: str) -> tuple[State, float]:
+    """The map in the best metres that ranges and odometry give, and the relative variance of those.
 
-    Only the ratio of the two is observable. `auto` expects each to be off in scale by about its own relative noise.
+    Only the ratio of the two is observable. Each is expected to be off in scale by about its own relative noise; where
+    they differ by more than that, either may be the wrong one.
     """
-    value = problem.graph.readings.value
-    ranges = max(float(np.median(state.model.spread(value) / value)), SCALE_ERROR * ("depth" in problem.priors))
-    odometry = max(state.noise["forward_noise"], SCALE_ERROR)
-    trust = {"ranges": 0.0, "odometry": 1.0, "auto": ranges**2 / (ranges**2 + odometry**2)}[metric]
-    stretch = abs(state.site["scale"]) ** -trust
-    return state.transformed(Transform(stretch * np.eye(problem.dim), np.zeros(problem.dim)))
+    value, odometry = problem.graph.readings.value, max(state.noise["forward_noise"], SCALE_ERROR)
+    if not state.signal.metric:
+        return state, 1.0 if "gain" in problem.scale_terms else SCALE_ERROR**2
+    ranges = max(float(np.median(state.model.spread(value) / value)), SCALE_ERROR * ("depth" in problem.terms))
+    if not problem.graph.driven.any():
+        return state, max(ranges, SCALE_ERROR) ** 2
+    share, gap = ranges**2 / (ranges**2 + odometry**2), np.log(abs(state.site["scale"]))
+    trust = {"ranges": 0.0, "odometry": 1.0, "auto": share}[metric]
+    variance = ((1 - trust) * ranges) ** 2 + (trust * odometry) ** 2 + (gap / 2) ** 2 * (metric == "auto")
+    return state.transformed(Transform(np.exp(-trust * gap) * np.eye(problem.dim), np.zeros(problem.dim))), variance
 
 
 def _carried(problem: Problem, state: State, fine: Graph, timeline: Timeline) -> State:
     """A state of the coarse graph, on the keyframes of the fine one."""
-    spots = problem.graph.spots(timeline, fine.clock)
-    poses = spots.poses(state.poses)[0]
-    poses[~fine.driven & (problem.graph.clock[spots.nearest] != fine.clock), : problem.dim] = np.nan
+    points = path_points(problem.graph, timeline, fine.clock)
+    poses = points.poses(state.poses)[0]
+    poses[~fine.driven & (problem.graph.clock[points.nearest] != fine.clock), : problem.dim] = np.nan
     return complete(problem.on(fine), replace(state, poses=poses))
 
 
-def _estimate(problem: Problem, state: State, timeline: Timeline, anchors: Floats) -> Estimate:
+def _estimate(problem: Problem, state: State, timeline: Timeline, rivals: Floats, ruler_variance: float) -> Estimate:
     """A fitted state, as the landmarks and scans of the survey."""
-    graph = problem.graph
-    sigma, keyframe_sigma = sigmas(problem, state, framed=known.fixes_frame(problem, state, anchors))
-    spots = graph.spots(timeline, timeline.clock)
-    path, has_yaw = spots.poses(state.poses)[0], state.split(problem.free())[0][spots.nearest, YAW]
+    graph, priors = problem.graph, problem.priors
+    known = np.vstack([graph.known.pose[:, :2], np.empty((0, 2)) if priors is None else priors.mean[priors.given, :2]])
+    scaled = spanned_dimensions(known) > 0
+    framed = scaled or bool(np.isfinite(graph.known.pose[:, YAW]).any())
+    found = marginals(problem, state, framed=framed)
+    rivals = rivals + rival_variance(problem, state, float(np.sqrt(np.median(found.keyframes))), framed=framed)
+    positions, sigma = state.landmarks[:, :3], np.sqrt(found.landmarks + rivals)
+    if priors is not None and priors.measured:  # an anchor that was not outvoted stays just where it was stated
+        held = np.linalg.norm((positions - priors.mean)[:, :2], axis=1) < GATE * priors.sigma
+        positions = np.where(held[:, None] & np.isfinite(priors.mean), priors.mean, positions)
+        sigma = np.where(held, priors.sigma, sigma)
+    if priors is not None and scaled:
+        ruler_variance = priors.scale_sigma**2
+
+    points = path_points(graph, timeline, timeline.clock)
+    path, has_yaw = points.poses(state.poses)[0], state.split(problem.free())[0][points.nearest, YAW]
     path[:, YAW] = np.where(has_yaw, wrap(path[:, YAW]), np.nan)
-    placed = timeline.driven | (graph.clock[spots.nearest] == timeline.clock)
-    heard = (np.bincount(graph.readings.landmark, minlength=len(sigma)) > 0) | np.isfinite(anchors[:, 0])
-    both_scales = state.signal.metric and graph.driven.any()
+    placed = timeline.driven | (graph.clock[points.nearest] == timeline.clock)
+    heard = (problem.evidence > 0) | ~problem.unanchored
+    figures = {}
+    if state.signal.fades and graph.driven.any():
+        closed = closed_loops(problem, state)
+        figures = {"loop_closures": float(closed.sum()), "false_loop_closures": float((~closed).sum())}
+    if state.signal.metric and graph.driven.any():
+        figures["range_to_odometry_scale"] = state.site["slope"] * state.site["scale"]
+    if len(graph.known):
+        figures["known_pose_sigma"] = state.noise["known_noise"] * problem.dim**0.5
     return Estimate(
-        np.where(heard[:, None], state.marks[:, :3], np.nan),
+        np.where(heard[:, None], positions, np.nan),
         np.where(heard, sigma, np.nan),
         state.model,
         np.where(placed[:, None], path, np.nan),
-        np.where(placed, keyframe_sigma[spots.nearest], np.nan),
+        np.where(placed, np.sqrt(found.keyframes[points.nearest]), np.nan),
         state.motion,
-        figures={"range_to_odometry_scale": state.site["slope"] * state.site["scale"]} if both_scales else {},
+        float(np.sqrt(found.scale + ruler_variance)),
+        figures=figures,
     )

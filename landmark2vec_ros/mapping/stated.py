@@ -9,7 +9,8 @@ import numpy as np
 from ..landmark_map import Points, Quality
 from ..models import SIGNALS, SignalModel
 from ..settings import TrainSettings
-from .anchors import ANCHOR_SIGMA, with_heights
+from ..smoother.priors import ANCHOR_SIGMA
+from .anchors import with_heights
 from .estimate import Estimate
 
 GUESSED_GAIN = 10.0  # dB by which a typical gain may be off

@@ -12,6 +12,7 @@ from .geometry import length
 from .signal import Signal
 
 TAIL = 4.0  # degrees of freedom of the Student-t noise
+LEAST_EXPONENT = 1.0  # of the path loss of a signal that fades
 
 
 def robust_loss(standardized: Floats) -> Floats:
@@ -22,6 +23,13 @@ def robust_loss(standardized: Floats) -> Floats:
 def robust_weight(standardized: Floats) -> Floats:
     """The weight that makes least squares descend `robust_loss`."""
     return (TAIL + 1) / (TAIL + standardized**2)
+
+
+def rescaled_terms(signal: Signal, gain: Any, slope: Any, scale: float) -> tuple[Any, Any]:
+    """The gain and slope that predict the same levels on a map that is `scale` times as large."""
+    before, after = signal.falloff(np.outer([1.0, scale], [1e3, 2e3]))
+    rescaled = slope * float(np.diff(before)[0] / np.diff(after)[0])
+    return gain + slope * float(before[0]) - rescaled * float(after[0]), rescaled
 
 
 @dataclass(frozen=True)
@@ -66,6 +74,15 @@ class SignalModel:
         distance, factor = length(offset), self.foreshortening(bearing) if self.depth else 1.0
         rate = self.gradient(landmark, distance * factor) * factor / distance
         return self.predict(landmark, distance * factor), offset * rate[..., None], distance
+
+    def by_terms(self, landmark: Any, distance: Floats, bearing: Floats, *, camera: bool) -> list[tuple[str, Any]]:
+        """Derivatives of those levels by gain and slope, and for a camera by `depth` and `axis`."""
+        if not camera:
+            return [("gain", 1.0), ("slope", self.signal.falloff(distance))]
+        followed, aside = distance * self.foreshortening(bearing), np.nan_to_num(bearing - self.axis)
+        rate = self.gradient(landmark, followed) * distance
+        by_view = [("depth", rate * (np.cos(aside) - 1)), ("axis", rate * self.depth * np.sin(aside))]
+        return [("gain", 1.0), ("slope", self.signal.falloff(followed)), *by_view]
 
     def gradient(self, landmark: Any, distance: Floats) -> Floats:
         """The derivative of `predict` by distance."""

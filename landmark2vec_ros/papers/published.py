@@ -9,14 +9,16 @@ import numpy as np
 from ..arrays import Floats
 from ..errors import DegenerateError
 from ..geometry import align, spanned_dimensions
-from ..mapping.anchors import ANCHOR_SIGMA, with_heights
+from ..mapping.anchors import with_heights
 from ..mapping.calibration import with_model
 from ..mapping.estimate import Estimate
 from ..mapping.ranking import strongest
-from ..mapping.residuals import Residuals, grouped_quantiles, radius, sensor_positions
+from ..mapping.residuals import Residuals, grouped_quantiles, radius
 from ..mapping.stated import stated_model
+from ..models.geometry import sensor_position
 from ..progress import Progress
 from ..settings import TrainSettings
+from ..smoother.priors import ANCHOR_SIGMA
 from ..survey import Survey
 from .centroids import weighted_centroids
 from .landmark2vec import embed
@@ -75,7 +77,7 @@ def from_known_poses(survey: Survey, anchors: Floats, settings: TrainSettings, p
     """
     progress(settings.method, 0.0)
     dim, count, anchored = settings.dim, len(anchors), np.isfinite(anchors[:, 0])
-    sensors = sensor_positions(survey.known[survey.scan], survey.sensor)
+    sensors = sensor_position(survey.known[survey.scan], survey.sensor)
     if np.isnan(sensors[:, 0]).all():
         raise DegenerateError(f"--method {settings.method} needs known positions; give --poses, or use --method auto")
 
@@ -91,7 +93,7 @@ def from_known_poses(survey: Survey, anchors: Floats, settings: TrainSettings, p
         free_gain = not shared.signal.metric and bool(np.isnan(settings.gain))
         return locate_landmarks(survey, shared, centres, dim, free_gain=free_gain)
 
-    centroids = weighted_centroids(survey, sensor_positions(survey.known, np.zeros((len(survey), 3))))
+    centroids = weighted_centroids(survey, sensor_position(survey.known, np.zeros((len(survey), 3))))
     centroids = placed(centroids[:, :dim], centroids)
     path_sigma = np.where(survey.has_position, 0.0, np.nan)
     model = stated_model(survey.signal, count, settings)

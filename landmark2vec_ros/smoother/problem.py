@@ -1,80 +1,120 @@
-"""What is asked of a fit: the measurements, which unknowns are free, and what is believed of them beforehand."""
+"""What is asked of a fit: the measurements, which variables are free, and what is believed of them beforehand."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..models import MotionModel, Signal
+from ..models.motion import BIAS_SPREAD, GOOD_WHEELS, NOISE_TERMS, steady_drift
 from ..settings import TrainSettings
-from .keyframes import Graph
-from .state import GAIN, MARK, POSE, SITE, SLOPE, YAW, State
+from .graph import Graph
+from .priors import LandmarkPriors
+from .variables import GAIN, LANDMARK, POSE, SITE, SLOPE, YAW, State
 
-MOTION_NOISE = ("forward_noise", "side_noise", "yaw_noise", "turn_noise", "idle_noise")
-MOTION_BIAS = {"scale": 0.1, "turn_scale": 0.1, "drift": 0.02, "drift_rate": 0.01, "slip": 0.1}  # prior deviations
-SIGNAL_PRIORS = {  # deviations of the site's gain and slope, then of a landmark's from those
-    "range": (0.5, 0.1, 0.02, 0.0),
-    "rss": (30.0, 0.7, 3.0, 0.1),
-    "size": (30.0, 0.0, 1.0, 0.0),
+TYPICAL_NOISE = {  # before any residual has been seen
+    "bearing_noise": 0.03,  # rad
+    "acceleration": 0.5,  # m/s per √s, of a robot without odometry
+    "climb": 0.1,  # m per √m
+    "height_spread": 0.5,  # m between landmarks
+    "known_noise": 0.1,  # m along each axis, of a known pose
+    "known_yaw_noise": 0.02,  # rad
 }
-RARE = 0.25  # a pair heard together less than this share as often as their usual pairs may be of misread ids
 WIDEST_VIEW = 1.3  # rad either side of its axis, for a sensor that may be a camera
 
 
 @dataclass(frozen=True)
+class Correlation:
+    """How N measurements of one kind repeat each other's errors."""
+
+    weight: Floats  # (N,) the share of an independent measurement that each counts as
+    patch: Ints  # (N,) measurements from one place have one number
+    share: float  # of their variance, that those have in common
+
+    @classmethod
+    def among(cls, crowd: Floats | Ints, patch: Ints, share: float) -> Correlation:
+        """That of measurements which each share their error with a crowd (N,), themselves included."""
+        return cls(1 / (1 + share * (crowd - 1)), patch, share)
+
+    def take(self, rows: Ints | Bools) -> Correlation:
+        return replace(self, weight=self.weight[rows], patch=self.patch[rows])
+
+
+@dataclass(frozen=True)
 class Problem:
-    """A graph, and the freedom that its unknowns have."""
+    """A graph, and the freedom that its variables have."""
 
     graph: Graph
     dim: int
-    priors: Mapping[str, tuple[float, float]]  # mean and deviation of each site term that is free
+    terms: Mapping[str, tuple[float, float]]  # mean and deviation of each site term that is free
+    drift: Floats  # (2, D) the same of each drive's drift
     typical: Mapping[str, float]  # what is expected of each noise scale that is learned
-    free_marks: Bools  # (L, 5)
-    scale_priors: Mapping[str, tuple[float, float]]  # of the terms that are free only once known points give the scale
-    posed: bool = False  # whether the known poses act, which they can once the map is in their frame
+    floors: Mapping[str, float]  # the least value of some of those
+    free_landmarks: Bools  # (L, 5)
+    scale_terms: Mapping[str, tuple[float, float]]  # the terms that are free only once known points give the scale
+    priors: LandmarkPriors | None = None  # these and the known poses act once the map is in their frame
     clear: float = np.inf  # m; longer ranges are distrusted, as having come through walls
-    doubt: Floats | float = 0.0  # (L,) m², the variance that rival layouts add
-    weight: Floats | None = None  # (N,) the share of an independent reading that each one counts as
-    patch: Ints | None = None  # (N,) readings of one landmark from one place share a number, and part of their error
+    correlations: Mapping[str, Correlation] = field(default_factory=dict)  # of "readings" and "known"
 
     def holding(self, *names: str) -> Problem:
         """The same, with these site terms and noise scales left as they are."""
-        priors = {name: prior for name, prior in self.priors.items() if name not in names}
-        typical = {name: scale for name, scale in self.typical.items() if name not in names}
-        return replace(self, priors=priors, typical=typical)
+        terms = {name: prior for name, prior in self.terms.items() if name not in names}
+        return replace(self, terms=terms, typical={name: v for name, v in self.typical.items() if name not in names})
 
     def on(self, graph: Graph) -> Problem:
-        return replace(self, graph=graph, weight=None, patch=None)
+        return replace(self, graph=graph, correlations={})
+
+    def correlation(self, kind: str, count: int) -> Correlation:
+        """That of `count` measurements of a kind, which are independent until it has been learned."""
+        if kind in self.correlations:
+            return self.correlations[kind]
+        weight = self.trust(self.graph.readings.value) if kind == "readings" else np.ones(count)
+        return Correlation(weight, np.zeros(count, dtype=int), 0.0)
+
+    @property
+    def weight(self) -> Floats:
+        """(N,) the share of an independent reading that each one counts as."""
+        return self.correlation("readings", len(self.graph.readings)).weight
+
+    @property
+    def evidence(self) -> Floats:
+        """(L,) independent readings of each landmark."""
+        return np.bincount(self.graph.readings.landmark, self.weight, len(self.free_landmarks)).astype(float)
+
+    @property
+    def unanchored(self) -> Bools:
+        """(L,) the landmarks that only their readings place."""
+        return np.ones(len(self.free_landmarks), dtype=bool) if self.priors is None else ~self.priors.given
 
     def trust(self, value: Floats) -> Floats:
         """How much readings of these values count, from 0 to 1."""
         return 1 / (1 + (value / self.clear) ** 4)
 
     def free(self) -> Bools:
-        """(U,) which unknowns are fitted."""
+        """(U,) which variables are fitted."""
         graph = self.graph
         poses = np.zeros((len(graph), len(POSE)), dtype=bool)
         poses[:, : self.dim] = True
         poses[:, YAW] = graph.driven
         poses[graph.readings.nearest[np.isfinite(graph.readings.bearing)], YAW] = True
         poses[graph.known.nearest[np.isfinite(graph.known.pose[:, YAW])], YAW] = True
-        return np.concatenate([poses.ravel(), self.free_marks.ravel(), [name in self.priors for name in SITE]])
+        drift, terms = np.ones(self.drift.shape[1], dtype=bool), [name in self.terms for name in SITE]
+        return np.concatenate([poses.ravel(), self.free_landmarks.ravel(), drift, terms])
 
 
-def pose_problem(graph: Graph, signal: Signal, count: int, settings: TrainSettings) -> tuple[Problem, State]:
+def build_problem(graph: Graph, signal: Signal, count: int, settings: TrainSettings) -> tuple[Problem, State]:
     """The problem of `count` landmarks before any known point acts, and a state that has nothing placed yet."""
     readings, driven = graph.readings, bool(graph.driven.any())
     gain, slope, noise = signal.typical
-    gain_prior, slope_prior, gain_spread, slope_spread = SIGNAL_PRIORS[signal.name]
+    (gain_prior, slope_prior), (gain_spread, slope_spread) = signal.site_spread, signal.landmark_spread
     if not np.isnan(settings.gain):
-        gain = float(signal.level(np.array(settings.gain)))
-        gain_prior = gain_spread = 0.0
+        gain, gain_prior, gain_spread = float(signal.level(np.array(settings.gain))), 0.0, 0.0
     if signal.metric and not driven:  # a landmark's own offset would trade against its position
         gain_spread = 0.0
-    if signal.name == "rss" and not np.isnan(settings.exponent):
+    if signal.fades and not np.isnan(settings.exponent):
         slope, slope_prior, slope_spread = settings.exponent, 0.0, 0.0
 
     bearing = readings.bearing[np.isfinite(readings.bearing)]
@@ -84,35 +124,32 @@ def pose_problem(graph: Graph, signal: Signal, count: int, settings: TrainSettin
 
     motion = asdict(MotionModel())
     site = {"gain": float(gain), "slope": slope, "height": height, "depth": 0.0, "axis": axis * camera}
-    site |= {name: motion[name] for name in MOTION_BIAS}
+    site |= {name: motion[name] for name in BIAS_SPREAD}
     deviations = {"gain": gain_prior, "slope": slope_prior, "depth": 0.5 * camera, "axis": 0.1 * camera}
     if driven:
-        deviations |= MOTION_BIAS
+        deviations |= BIAS_SPREAD
         deviations["slip"] *= len(bearing) > 0 or bool(np.isfinite(graph.known.pose[:, YAW]).any())
-    priors = {name: (site[name], deviation) for name, deviation in deviations.items() if deviation > 0}
+    terms = {name: (site[name], deviation) for name, deviation in deviations.items() if deviation > 0}
     ruler = "slope" if signal.metric else "scale" if driven else "gain"  # held, or the map would have no scale
-    scale_priors = {ruler: priors.pop(ruler)} if ruler in priors else {}
+    scale_terms = {ruler: terms.pop(ruler)} if ruler in terms else {}
+    drift = np.reshape([steady_drift(graph.reckoned[drive]) for drive in graph.drives], (-1, 2)).T
 
-    typical = {name: motion[name] for name in MOTION_NOISE}
-    typical |= {"bearing_noise": 0.03, "acceleration": 0.5, "climb": 0.1, "height_spread": 0.5}
+    wheels = GOOD_WHEELS if signal.fades else {name: motion[name] for name in NOISE_TERMS}
+    floors = GOOD_WHEELS if signal.fades and not len(graph.known) else {}  # loops cannot show that odometry is better
+    typical = wheels | TYPICAL_NOISE
     typical |= {"gain_spread": gain_spread, "slope_spread": slope_spread}
-    scales = {
-        "noise": settings.noise,
-        "noise_growth": 0.0,
-        "skew": 1.0,
-        "correlation_length": 0.0,
-        "correlated_share": 0.0,
-    }
     if np.isnan(settings.noise):
         typical |= {"noise": noise} | ({"noise_growth": 0.01, "skew": 1.0} if signal.metric else {})
 
-    free_marks = np.zeros((count, len(MARK)), dtype=bool)
-    free_marks[:, : settings.dim] = True
-    free_marks[:, GAIN], free_marks[:, SLOPE] = gain_spread > 0, slope_spread > 0
-    poses, marks = np.zeros((len(graph), len(POSE))), np.zeros((count, len(MARK)))
-    marks[:, 2] = height
-    poses[:, : settings.dim] = marks[:, : settings.dim] = np.nan
-    problem = Problem(graph, settings.dim, priors, typical, free_marks, scale_priors)
-    if signal.name == "rss":  # too vague to show how odometry errs
-        problem = problem.holding(*MOTION_NOISE)
-    return problem, State(signal, poses, marks, site, scales | typical)
+    free = np.zeros((count, len(LANDMARK)), dtype=bool)
+    free[:, : settings.dim] = True
+    free[:, GAIN], free[:, SLOPE] = gain_spread > 0, slope_spread > 0
+    poses, landmarks = np.zeros((len(graph), len(POSE))), np.zeros((count, len(LANDMARK)))
+    landmarks[:, 2] = height
+    poses[:, : settings.dim] = landmarks[:, : settings.dim] = np.nan
+    problem = Problem(graph, settings.dim, terms, drift, typical, floors, free, scale_terms)
+    if floors:
+        problem = problem.holding("forward_noise", "side_noise", "idle_noise")
+    return problem, State(
+        signal, poses, landmarks, drift[0], site, {"noise": settings.noise, "correlated_share": 1.0} | typical
+    )

@@ -13,12 +13,10 @@ from landmark2vec_ros.mapping.framing import Frame, claims, keep_frame, transfor
 from landmark2vec_ros.mapping.residuals import Residuals
 from landmark2vec_ros.settings import SimulationSettings, TrainSettings
 from landmark2vec_ros.simulation import simulate
-from landmark2vec_ros.survey import Odometry
 
 DRIVE = simulate(SimulationSettings(scans=300, speed=5.0, height=2.0))
 BARE, IDS, TRUTH = replace(DRIVE.survey, odometry={}), DRIVE.survey.ids, DRIVE.site.landmarks.positions
 ESTIMATE = Estimate(TRUTH, np.full(30, 0.1), DRIVE.site.model, DRIVE.path, np.ones(300))
-STRAIGHT = {0: Odometry(np.array([0.0, 100]), np.array([[0.0, 0, 0], [50, 0, 0]]))}
 NOTHING, METRIC = Frame(OWN_FRAME, False, False), Frame(OWN_FRAME, True, True)
 TURN = rotate(np.eye(2), 2.0)
 
@@ -30,6 +28,10 @@ def anchors(*points):
     return table
 
 
+def claimed(survey, anchors, settings=None, **changes):
+    return replace(claims(survey, replace(ESTIMATE, **changes), anchors, settings or TrainSettings()), scale_sigma=1.0)
+
+
 def earlier(transform, frame):
     positions = transform(TRUTH)
     return LandmarkMap(IDS, positions, np.full(30, 0.1), np.arange(30), DRIVE.site.model, **vars(frame))
@@ -39,17 +41,29 @@ def earlier(transform, frame):
     ("changes", "expected"),
     [
         ({}, NOTHING),
-        ({"signal": "size"}, NOTHING),
-        ({"signal": "range"}, Frame(OWN_FRAME, True, False)),
         ({"bearing": np.zeros(len(BARE.value))}, Frame(OWN_FRAME, False, True)),
-        ({"odometry": DRIVE.survey.odometry}, METRIC),
-        ({"odometry": STRAIGHT}, Frame(OWN_FRAME, True, False)),
         ({"known": DRIVE.path}, Frame("map", True, True)),
         ({"known": DRIVE.path, "known_frame": "slam"}, Frame("slam", True, True)),
     ],
 )
 def test_claims_follow_from_what_was_recorded(changes, expected):
-    assert claims(replace(BARE, **changes), anchors(), TrainSettings()) == expected
+    assert claimed(replace(BARE, **changes), anchors()) == expected
+
+
+@pytest.mark.parametrize(("scale_sigma", "known"), [(0.02, True), (0.5, False)])
+def test_metres_are_claimed_as_far_as_the_fit_determines_them(scale_sigma, known):
+    frame = claims(DRIVE.survey, replace(ESTIMATE, scale_sigma=scale_sigma), anchors(), TrainSettings())
+    assert (frame.scale_known, frame.scale_sigma) == (known, scale_sigma if known else 1.0)
+
+
+def test_known_points_that_stand_as_close_as_the_map_errs_give_no_metres():
+    assert not claimed(BARE, anchors((0, 0), (3, 0)), sigma=np.full(30, 5.0)).scale_known
+
+
+def test_odometry_tells_left_from_right_only_if_the_fitted_path_leaves_its_line():
+    assert claimed(DRIVE.survey, anchors()).handedness_known
+    assert not claimed(DRIVE.survey, anchors(), path=DRIVE.path * [1, 0.01, 1, 1]).handedness_known
+    assert not claimed(DRIVE.survey, anchors(), path_sigma=np.full(300, 20.0)).handedness_known
 
 
 @pytest.mark.parametrize(
@@ -65,19 +79,19 @@ def test_claims_follow_from_what_was_recorded(changes, expected):
     ],
 )
 def test_known_points_fix_handedness_only_well_off_a_line_or_plane(points, dim, expected):
-    assert claims(BARE, anchors(*points), TrainSettings(dim=dim), sigma=2.0) == expected
+    assert claimed(BARE, anchors(*points), TrainSettings(dim=dim), sigma=np.full(30, 2.0)) == expected
 
 
 def test_one_known_pose_ties_the_frame_only_with_a_heading_and_odometry():
     known = np.where(np.arange(300)[:, None] == 0, DRIVE.path, np.nan)
     settings = TrainSettings(frame_id="site")
-    assert claims(replace(DRIVE.survey, known=known), anchors(), settings).frame_id == "site"
-    assert claims(replace(DRIVE.survey, known=known * [1, 1, 1, np.nan]), anchors(), settings).frame_id == OWN_FRAME
-    assert claims(replace(BARE, known=known), anchors(), settings).frame_id == OWN_FRAME
+    assert claimed(replace(DRIVE.survey, known=known), anchors(), settings).frame_id == "site"
+    assert claimed(replace(DRIVE.survey, known=known * [1, 1, 1, np.nan]), anchors(), settings).frame_id == OWN_FRAME
+    assert claimed(replace(BARE, known=known), anchors(), settings).frame_id == OWN_FRAME
 
 
 def test_landmark2vec_claims_nothing_from_ranges():
-    assert claims(replace(BARE, signal="range"), anchors(), TrainSettings(method="landmark2vec")) == NOTHING
+    assert claimed(replace(BARE, signal="range"), anchors(), TrainSettings(method="landmark2vec")) == NOTHING
 
 
 @pytest.mark.parametrize("scale", [0.5, 7.0])
@@ -91,8 +105,8 @@ def test_a_map_takes_an_earlier_ones_frame_and_claims_although_landmarks_moved()
     transform, frame = Transform(3 * TURN * [1, -1], np.array([500.0, 9])), Frame("map", True, True)
     old = earlier(transform, frame)
     old.positions[:3] += 40
-    estimate, claimed = keep_frame(ESTIMATE, IDS, NOTHING, old, 2, Quality())
-    assert claimed == frame
+    estimate, kept = keep_frame(ESTIMATE, IDS, NOTHING, old, 2, Quality())
+    assert replace(kept, scale_sigma=1.0) == frame
     assert estimate.positions[:, :2] == pytest.approx(transform(TRUTH)[:, :2], abs=0.01)
     assert estimate.path[:, :2] == pytest.approx(transform(DRIVE.path)[:, :2], abs=0.01)
 

@@ -13,7 +13,6 @@ import numpy as np
 
 from ...arrays import Floats
 from ...geometry import Transform, align, spanned_dimensions
-from ...mapping.anchors import ANCHOR_SIGMA
 from ...mapping.calibration import with_model
 from ...mapping.estimate import Estimate
 from ...mapping.framing import transformed
@@ -22,6 +21,7 @@ from ...models.signals.rss import DECIBELS
 from ...papers.centroids import centroid_path, weighted_centroids
 from ...progress import Progress
 from ...settings import UNSET, TrainSettings
+from ...smoother.priors import ANCHOR_SIGMA
 from ...survey import Survey
 from .bending import bend, known_path, spline
 from .blocks import width

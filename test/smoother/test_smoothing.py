@@ -7,10 +7,11 @@ import pytest
 
 from landmark2vec_ros.errors import DegenerateError
 from landmark2vec_ros.geometry import align, compose
-from landmark2vec_ros.mapping.smoothing import fit_graph
+from landmark2vec_ros.mapping.smoothing import smooth
 from landmark2vec_ros.settings import SimulationSettings, TrainSettings
 from landmark2vec_ros.simulation import simulate
 from landmark2vec_ros.simulation.drive import WHEELS, dead_reckon
+from landmark2vec_ros.smoother.priors import LandmarkPriors
 from landmark2vec_ros.survey import Odometry, Survey
 
 COUNT = 8
@@ -22,7 +23,7 @@ def site(**settings):
 
 def fitted(survey, anchors=None, **settings):
     anchors = np.full((len(survey.ids), 3), np.nan) if anchors is None else anchors
-    return fit_graph(survey, anchors, TrainSettings(**settings))
+    return smooth(survey, LandmarkPriors.of_anchors(anchors), TrainSettings(**settings))
 
 
 def misses(estimate, made, kind="rigid", *, mirror=False, dim=2):

@@ -1,4 +1,4 @@
-"""The derivatives of every term, and the solver of the equations that they make."""
+"""The derivatives of every factor, and the solver of the equations that they make."""
 
 from dataclasses import replace
 
@@ -9,33 +9,41 @@ from landmark2vec_ros.models import SIGNALS
 from landmark2vec_ros.settings import SimulationSettings, TrainSettings
 from landmark2vec_ros.simulation import simulate
 from landmark2vec_ros.smoother import solver
-from landmark2vec_ros.smoother.keyframes import Graph
-from landmark2vec_ros.smoother.problem import pose_problem
-from landmark2vec_ros.smoother.state import SITE
-from landmark2vec_ros.smoother.terms import all_terms
+from landmark2vec_ros.smoother.factors import all_factors
+from landmark2vec_ros.smoother.graph import Loops
+from landmark2vec_ros.smoother.keyframes import sample_graph
+from landmark2vec_ros.smoother.priors import LandmarkPriors
+from landmark2vec_ros.smoother.problem import build_problem
 from landmark2vec_ros.smoother.timeline import Timeline
+from landmark2vec_ros.smoother.variables import SITE
 from landmark2vec_ros.survey import Survey
 
 
 def everything(signal, dim):
-    """A problem with every kind of term and every unknown free, at an arbitrary state."""
+    """A problem with every kind of factor and every variable free, at an arbitrary state."""
     rng = np.random.default_rng(0)
     made = simulate(SimulationSettings(signal=signal, landmarks=4, scans=12, bearings=True))
     count = len(made.survey.value)
     mounted = {"sensor": rng.normal(0, 0.3, (count, 3)), "bearing": rng.uniform(-1, 1, count)}
     survey = replace(made.survey, known=made.path, t=made.survey.t - rng.uniform(0, 0.2, count), **mounted)
     survey = Survey.join([survey, replace(survey, odometry={})])
-    graph = Graph.of(survey, Timeline.of(survey), 5, 100, rng)
-    problem, blank = pose_problem(graph, SIGNALS[signal], 4, TrainSettings(dim=dim))
-    free_marks, priors = np.ones((4, 5), dtype=bool), dict.fromkeys(SITE, (0.0, 1.0))
-    problem = replace(problem, free_marks=free_marks, priors=priors, posed=True)
-    state = replace(blank, poses=rng.normal(0, 0.5, blank.poses.shape), marks=rng.normal(0, [5, 5, 5, 1, 0.1], (4, 5)))
+    graph = sample_graph(
+        survey, Timeline.of(survey), 5, 100, rng, Loops(np.array([[0.1], [1.9]]), np.ones(1), np.zeros(1, int))
+    )
+    problem, blank = build_problem(graph, SIGNALS[signal], 4, TrainSettings(dim=dim))
+    free, site = np.ones((4, 5), dtype=bool), dict.fromkeys(SITE, (0.0, 1.0))
+    problem = replace(
+        problem, free_landmarks=free, terms=site, priors=LandmarkPriors.of_anchors(made.site.landmarks.positions)
+    )
+    state = replace(
+        blank, poses=rng.normal(0, 0.5, blank.poses.shape), landmarks=rng.normal(0, [5, 5, 5, 1, 0.1], (4, 5))
+    )
     return problem, state.with_site(depth=0.5, slip=0.1, scale=1.1).with_noise(gain_spread=1.0, slope_spread=0.1)
 
 
 def unweighted_jacobian(problem, state):
-    terms = all_terms(problem, state)
-    return solver.jacobian(terms, [np.ones(len(term.residual)) for term in terms], problem.free())
+    factors = all_factors(problem, state)
+    return solver.jacobian(factors, [np.ones(len(factor.residual)) for factor in factors], problem.free())
 
 
 @pytest.mark.parametrize(("signal", "dim"), [("range", 2), ("range", 3), ("rss", 2), ("size", 3)])
@@ -44,7 +52,7 @@ def test_derivatives_match_finite_differences(signal, dim):
     free, jacobian = problem.free(), unweighted_jacobian(problem, state).toarray()
 
     def residuals(step):
-        return np.concatenate([term.residual for term in all_terms(problem, state.stepped(free, step))])
+        return np.concatenate([factor.residual for factor in all_factors(problem, state.stepped(free, step))])
 
     numeric = np.column_stack([(residuals(-step) - residuals(step)) / 2e-6 for step in 1e-6 * np.eye(free.sum())])
     np.testing.assert_allclose(jacobian, numeric, atol=1e-5, rtol=1e-5)
@@ -64,6 +72,6 @@ def test_both_solvers_agree_with_a_dense_solve(direct_work, monkeypatch):
 
 def test_the_graph_of_a_long_drive_is_bounded():
     survey = simulate(SimulationSettings(signal="range", landmarks=5, scans=20_000)).survey
-    graph = Graph.of(survey, Timeline.of(survey), 100, 50, np.random.default_rng(0))
+    graph = sample_graph(survey, Timeline.of(survey), 100, 50, np.random.default_rng(0))
     assert len(graph) < 1200  # a keyframe every 6 m or rad of the 6 km
     assert np.bincount(graph.readings.landmark) == pytest.approx(50, abs=25)

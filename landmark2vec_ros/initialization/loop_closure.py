@@ -1,0 +1,79 @@
+"""Loop closure by fingerprints: where a drive comes back, or another one passes, the readings are alike."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+
+from ..arrays import Floats, Ints
+from ..models import SIGNALS
+from ..smoother.correlation import group
+from ..smoother.graph import NO_LOOPS, Loops
+from ..smoother.timeline import Timeline
+from ..survey import Survey
+
+SPACING = 1.0  # m of travel between the places that are compared; more where scans are sparser
+MOST_PLACES = 4000  # past that, they are spaced more widely
+WINDOW = 1.5  # spacings either way over which a place's scans are averaged
+FARTHEST = 5  # spacings; a match is at least as alike as places this far apart along a drive typically are
+SPREAD = 0.4  # along each axis, of matched places, as a share of the distance that their likeness suggests
+
+
+def find_loops(survey: Survey, timeline: Timeline) -> Loops:
+    """Pairs of places along the drives with odometry, each the other's best match on a different pass."""
+    scans = np.flatnonzero(timeline.driven & (survey.sizes > 0))
+    if len(scans) < 4 * FARTHEST:
+        return NO_LOOPS
+    scans = scans[np.argsort(timeline.clock[scans], kind="stable")]
+    clock, chain = timeline.clock[scans], timeline.chain[scans]
+    strides = np.linalg.norm(np.diff(timeline.reckon(clock)[:, :2], axis=0), axis=1) * (np.diff(chain) == 0)
+    spacing = max(SPACING, strides.sum() / MOST_PLACES, float(np.median(strides)))
+    travel = np.append(0.0, np.cumsum(strides)) / spacing + chain * 4 * FARTHEST
+    drives = np.split(travel, 1 + np.flatnonzero(np.diff(chain)))
+    stops = np.concatenate([np.linspace(drive[0], drive[-1], int(np.ptp(drive)) + 1) for drive in drives])
+    places = np.unique(np.searchsorted(travel, stops))
+
+    fingerprints = _fingerprints(survey.take(scans), _windows(travel, places))
+    product = fingerprints @ fingerprints.T
+    unlike = 1 - 2 * product / (product.diagonal() + product.diagonal()[:, None])
+    lags = np.arange(1, FARTHEST + 1)
+    along = [unlike.diagonal(lag)[chain[places[lag:]] == chain[places[:-lag]]] for lag in lags]
+    if not len(along[-1]):
+        return NO_LOOPS
+    variogram = np.maximum.accumulate([np.median(values) for values in along])
+
+    pairs = _mutual_matches(unlike, travel[places])
+    pairs = pairs[:, unlike[pairs[0], pairs[1]] < variogram[-1]]
+    if not pairs.size:
+        return NO_LOOPS
+    distance = spacing * np.interp(unlike[pairs[0], pairs[1]], variogram, lags)
+    return Loops(clock[places][pairs], SPREAD * distance, group(*pairs // (2 * FARTHEST)))
+
+
+def _windows(travel: Floats, places: Ints) -> sparse.csr_matrix:
+    """(P, S) weights of the scans around some of them (P,), given the travel at each scan (S,) in spacings."""
+    low, high = (np.searchsorted(travel, travel[places] + side * 2 * WINDOW) for side in (-1, 1))
+    place = np.repeat(np.arange(len(places)), high - low)
+    scan = np.arange(len(place)) + np.repeat(high - np.cumsum(high - low), high - low)
+    weight = np.exp(-0.5 * ((travel[scan] - travel[places][place]) / WINDOW) ** 2)
+    return sparse.csr_matrix((weight / np.bincount(place, weight)[place], (place, scan)), (len(places), len(travel)))
+
+
+def _fingerprints(survey: Survey, windows: sparse.csr_matrix) -> Floats:
+    """(P, L) the root of each landmark's mean strength at a place; a little less if scans miss it, often by chance."""
+    columns = np.ones(len(survey.value)), np.log(SIGNALS[survey.signal].strength(survey.value))
+    shape = len(survey), len(survey.ids)
+    tables = (sparse.csr_matrix((column, survey.landmark, survey.starts), shape) for column in columns)
+    heard, total = ((windows @ table).astype(np.float32).toarray() for table in tables)
+    return np.exp(total / (2 * heard + 1e-12)) * (heard / heard.max(axis=1, keepdims=True)) ** 0.25
+
+
+def _mutual_matches(unlike: Floats, travel: Floats) -> Ints:
+    """(2, N) each place and its best match on another pass, unless a neighbour of either suits the other better."""
+    first = np.arange(len(unlike))
+    second = np.where(np.abs(travel - travel[:, None]) > 2 * FARTHEST, unlike, np.inf).argmin(axis=1)
+    mutual = np.abs(travel[first] - travel[second]) > 2 * FARTHEST
+    for one, other in ((first, second), (second, first)):
+        around = np.clip(one[:, None] + np.arange(-FARTHEST, FARTHEST + 1), 0, len(first) - 1)
+        mutual &= np.abs(around[first, unlike[other[:, None], around].argmin(axis=1)] - one) <= 1
+    return np.unique(np.sort(np.stack([first, second])[:, mutual], axis=0), axis=1)
