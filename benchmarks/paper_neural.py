@@ -20,7 +20,7 @@ from landmark2vec_ros.models import SIGNALS, SignalModel
 from landmark2vec_ros.networks import open_session
 from landmark2vec_ros.papers.neural import INPUT, OUTPUT
 from landmark2vec_ros.papers.neural_training import to_onnx, train_network
-from landmark2vec_ros.radio_map.field_places import Placed
+from landmark2vec_ros.radio_map.places import Placed
 from landmark2vec_ros.simulation import Site
 
 from .harness import ROOT, Row

@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from numpy.typing import NDArray
-
 from .arrays import Floats, Ints
 from .models import MotionModel, SignalModel
+from .radio_map.model import RadioMap
 from .trajectory import Trajectory
 
 OWN_FRAME = "landmark_map"  # of a map that no known point ties down
@@ -53,8 +52,8 @@ class LandmarkMap:
     trajectory: Trajectory | None = None  # None for anchors alone, and for a map of format 1
     settings: Mapping[str, Any] = field(default_factory=dict)
     quality: Quality = field(default_factory=Quality)
-    arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # what the localizers learned of the survey
-    networks: Mapping[str, bytes] = field(default_factory=dict)  # ONNX models: "landmark2vec" and "localizer"
+    radio_map: RadioMap = field(default_factory=RadioMap)
+    networks: Mapping[str, bytes] = field(default_factory=dict)  # ONNX models: "landmark2vec", and maybe "localizer"
 
     @cached_property
     def index(self) -> dict[str, int]:

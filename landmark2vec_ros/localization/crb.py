@@ -44,14 +44,11 @@ def position_bound(landmark_map: LandmarkMap, positions: Floats) -> Floats:
 
     Each of the nearest landmarks adds its Fisher information, times the chance that a scan holds it.
     """
-    model, arrays, device = landmark_map.model, landmark_map.arrays, landmark_map.device
-    ranks = range(1, min(NEAREST, len(device)) + 1)
-    distance, landmark = cKDTree(landmark_map.positions).query(positions, ranks)
-    offset = (positions[:, None] - landmark_map.positions[landmark])[..., : landmark_map.dim]
-    gradient = offset * (model.gradient(landmark, distance) / (model.spread(distance) * (distance + 1e-9)))[..., None]
-    heard = 1 / np.bincount(device)[device[landmark]]
-    if "hearing_level" in arrays:
-        heard *= np.interp(model.predict(landmark, distance), arrays["hearing_level"], arrays["hearing_chance"])
+    model, radio_map, device = landmark_map.model, landmark_map.radio_map, landmark_map.device
+    landmark = cKDTree(landmark_map.positions).query(positions, range(1, min(NEAREST, len(device)) + 1))[1]
+    level, gradient, distance = model.linearize(landmark, landmark_map.positions[landmark] - positions[:, None])
+    gradient = gradient[..., : landmark_map.dim] / model.spread(distance)[..., None]
+    heard = radio_map.chance_at(level) / np.bincount(device)[device[landmark]]
     information = np.linalg.eigvalsh((gradient * heard[..., None]).transpose(0, 2, 1) @ gradient)
     solvable = information[:, 0] > 1e-12 * information[:, -1]
     return np.where(solvable, np.sqrt((1 / np.where(solvable[:, None], information, 1.0)).sum(axis=1)), np.inf)

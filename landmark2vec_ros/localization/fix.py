@@ -16,6 +16,10 @@ LOST = "lost"  # the readings contradict the tracked pose
 NO_FIX = "no_fix"  # no id is on the map, or the readings contradict it
 
 UNKNOWN_YAW_VARIANCE = np.pi**2 / 3  # of an angle that could be anything
+PLANE_VARIANCE = 1e-4  # m², of z where the robot moves in a plane
+FINEST_VARIANCE = 1e-8  # m²
+WIDEST_VARIANCE = 1e7  # m²; anything wider is no fix, and filters downstream overflow on much more
+GATE = 5.0  # standard deviations past which a reading is an outlier
 
 
 @dataclass(frozen=True)

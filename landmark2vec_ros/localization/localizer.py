@@ -12,7 +12,7 @@ from ..progress import Progress, silent
 from ..settings import LocalizeSettings
 from ..survey import Scan, Survey
 from .fix import Fix, Fixes
-from .single import single_localizer
+from .single import SingleLocalizer
 from .tracking.tracker import Tracker
 
 PROGRESS_EVERY = 256  # scans
@@ -26,9 +26,9 @@ class Localizer:
 
     def __init__(self, landmark_map: LandmarkMap, settings: LocalizeSettings | None = None) -> None:
         method = (settings or LocalizeSettings()).method
-        self.tracks = method == "auto" and landmark_map.scale_known  # odometry's metres mean nothing in other units
-        self._single = single_localizer(landmark_map, method)
-        self._tracker = Tracker(landmark_map)
+        self.tracks = _tracks(landmark_map, method)
+        self._single = SingleLocalizer(landmark_map, method)
+        self._tracker = Tracker(landmark_map, self._single.likelihood)
 
     def add_odometry(self, t: float, x: float, y: float, yaw: float) -> None:
         """Take the base's pose in the odometry frame at a time, in s, m and rad."""
@@ -63,8 +63,8 @@ def localize(
 ) -> Fixes:
     """A fix for each scan of a recording. Each drive with odometry is tracked from no initial pose."""
     settings, count = settings or LocalizeSettings(), len(survey)
-    if not survey.odometry or not Localizer(landmark_map, settings).tracks:
-        return single_localizer(landmark_map, settings.method).locate_all(survey)
+    if not (survey.odometry and _tracks(landmark_map, settings.method)):
+        return SingleLocalizer(landmark_map, settings.method).locate_all(survey)
     pose, covariance, status = np.empty((count, 4)), np.empty((count, 4, 4)), np.empty(count, dtype=object)
     done = 0
     for drive in np.unique(survey.drive).tolist():
@@ -82,3 +82,7 @@ def localize(
                 progress("tracking", done / count)
     progress("tracking", 1.0)
     return Fixes(survey.scan_t, pose, covariance, status.astype(str))
+
+
+def _tracks(landmark_map: LandmarkMap, method: str) -> bool:
+    return method == "auto" and landmark_map.scale_known  # odometry's metres mean nothing in other units

@@ -1,41 +1,32 @@
-"""Robust trilateration of many points at once, from readings that depend on their distance to known points."""
+"""Robust trilateration of many points at once, from distances to known points and any bearings of them."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
-from ..models import Signal, robust_loss, robust_weight
-from .single_batch import Located, outer
+from ..geometry import rotate, wrap
+from ..models import Signal, SignalModel, robust_loss, robust_weight
+from ..models.geometry import TINY, bearing_gradient, bearing_of, by_yaw
+from .batch import Located, outer
+from .fix import GATE
 
 MAX_STEPS = 30
 FULL_STEPS = 8  # later steps shrink, which ends any oscillation
 CONVERGED = 0.1  # squared length of a last step, in standard deviations
-CLEAN_MISFIT = 2.0  # `_misfit` of residuals that are as wide as their stated scale
-MIRROR_LOSS = 25.0  # a mirror image that starts this much worse than the solution is no rival
-AGREEING = 4.5  # scales within which a reading agrees with a solution
 GROSS = 0.2  # of the ranges: where no majority agrees, residuals past this contradict any position
 INEFFICIENCY = 1.25  # the robust weights' overstatement of what a reading says
-TINY = 1e-12
-
-
-class Problem(Protocol):
-    """B least-squares problems of N residuals each, for `descend`."""
-
-    @property
-    def share(self) -> Floats: ...
-
-    def take(self, rows: Ints | Bools) -> Problem: ...
-
-    def residuals(self, state: Floats, /) -> tuple[Floats, Floats]: ...
 
 
 @dataclass(frozen=True)
 class Spheres:
-    """B problems, each with N readings that put one unknown point in D dimensions at a distance from a centre."""
+    """B problems, each with N readings that put one unknown point in D dimensions at a distance from a centre.
+
+    With bearings the point is a base, whose yaw is one more unknown, and a problem has M = 2 N residuals; else M = N.
+    """
 
     signal: Signal
     centre: Floats  # (B, D, N)
@@ -44,19 +35,41 @@ class Spheres:
     scale: Floats  # (B, N) its noise
     share: Floats  # (B, N) weight as evidence; 0 pads a problem, and its other entries must still be finite
     skew: float = 1.0  # as in `SignalModel`
+    bearing: Floats | None = None  # (B, N) rad, NaN where a reading has none
+    bearing_scale: Floats | float = 1.0  # (B, N) its noise
+    mount: Floats | None = None  # (B, N, 2) the sensor's position on the base; given with the bearings
 
     def take(self, rows: Ints | Bools) -> Spheres:
-        columns = (self.centre, self.height, self.falloff, self.scale, self.share)
-        centre, height, falloff, scale, share = (column[rows] for column in columns)
-        return Spheres(self.signal, centre, height, falloff, scale, share, self.skew)
+        columns = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        return replace(self, **{name: column[rows] for name, column in columns.items() if np.ndim(column)})
 
-    def residuals(self, position: Floats) -> tuple[Floats, Floats]:
-        """At positions (B, D): residuals (B, N) in scales, and the gradients (B, D, N) of the predictions in them."""
-        offset = position[:, :, None] - self.centre
-        distance = np.sqrt((offset * offset).sum(axis=1) + (self.height * self.height + TINY))
-        residual = self.falloff - self.signal.falloff(distance)
-        scale = self.scale if self.skew == 1 else np.where(residual > 0, self.skew * self.scale, self.scale)
-        return residual / scale, offset * (self.signal.falloff_gradient(distance) / (scale * distance))[:, None]
+    @cached_property
+    def weight(self) -> Floats:
+        """(B, M) the share of each residual."""
+        return self.share if self.bearing is None else np.hstack([self.share, self.share * np.isfinite(self.bearing)])
+
+    def state_at(self, position: Floats) -> Floats:
+        """(B, U) the unknowns at positions (B, D), with the yaw that the bearings give there."""
+        if self.bearing is None:
+            return position
+        turn = np.exp(1j * bearing_of(self._offsets(position), self.bearing))
+        return np.column_stack([position, np.angle(np.nansum(self.share * turn, axis=1))])
+
+    def residuals(self, state: Floats) -> tuple[Floats, Floats]:
+        """At unknowns (B, U): whitened residuals (B, M), and the gradients (B, U, M) of the predictions in them."""
+        dim, offset = self.centre.shape[1], self._offsets(state)
+        model = SignalModel(self.signal, np.zeros(1), np.ones(1), 1.0, skew=self.skew)
+        if self.mount is not None:
+            offset[..., :2] -= (arm := rotate(self.mount, state[:, dim:]))
+        falloff, gradient, distance = model.linearize(0, offset)
+        residual = self.falloff - falloff
+        scale = self.scale * model.spread(distance, residual)
+        if self.bearing is None:
+            return residual / scale, gradient.transpose(0, 2, 1)[:, :dim] / -scale[:, None]
+        residual = np.hstack([residual, np.nan_to_num(wrap(self.bearing - bearing_of(offset, state[:, dim:])))])
+        scale, gradient = np.hstack([scale, self.bearing_scale]), -np.hstack([gradient, bearing_gradient(offset)])
+        turning = by_yaw(gradient, np.hstack([arm, arm])) - np.repeat([0, 1], arm.shape[1])
+        return residual / scale, np.dstack([gradient[..., :dim], turning]).transpose(0, 2, 1) / scale[:, None]
 
     def radii(self) -> tuple[Floats, Floats]:
         """(B, N) the measured distances, and their noise."""
@@ -64,7 +77,16 @@ class Spheres:
         return radius, self.scale / np.abs(self.signal.falloff_gradient(radius))
 
     def loss(self, residual: Floats) -> Floats:
-        return (self.share * robust_loss(residual)).sum(axis=1)
+        """(B,) the Student-t loss of whitened residuals (B, M)."""
+        return (self.weight * robust_loss(residual)).sum(axis=1)
+
+    def _offsets(self, state: Floats) -> Floats:
+        """(B, N, 3) from the points to the centres; a view whose readings are contiguous, for speed."""
+        count, dim, size = self.centre.shape
+        offset = np.empty((count, 3, size))
+        offset[:, 2] = self.height
+        offset[:, :dim] = self.centre - state[:, :dim, None]
+        return offset.transpose(0, 2, 1)
 
 
 def trilaterate(spheres: Spheres) -> Located:
@@ -79,47 +101,79 @@ def trilaterate(spheres: Spheres) -> Located:
     weight /= total
     reach = (weight * (radius * radius + radius_noise * radius_noise)).sum(axis=1)  # a typical radius, squared
     start, centroid, normal = _closed_form(spheres, radius, weight, total[:, 0])
-    found, residual = descend(spheres, start, reach[:, None])
-    found = unbent(found, reach)
+    found, residual = _refine(spheres, start, reach)
 
     mirror = found.position - 2 * normal * ((found.position - centroid) * normal).sum(axis=1, keepdims=True)
     loss = spheres.loss(residual)
-    rivalled = np.flatnonzero(spheres.loss(spheres.residuals(mirror)[0]) < loss + MIRROR_LOSS)
-    if len(rivalled):
-        rivals = spheres.take(rivalled)
-        other, other_residual = descend(rivals, mirror[rivalled], reach[rivalled, None])
-        odds = 0.5 + 0.5 * np.tanh(0.5 * (loss[rivalled] - rivals.loss(other_residual)))
-        _mix(found, rivalled, unbent(other, reach[rivalled]), odds)
-        residual[rivalled] = np.where(odds[:, None] > 0.5, other_residual, residual[rivalled])
-    alone = np.flatnonzero(spheres.share.sum(axis=1) < 1.5)
-    if len(alone):
+    rows = np.flatnonzero(spheres.loss(spheres.residuals(spheres.state_at(mirror))[0]) < loss + GATE**2)
+    if len(rows):
+        rivals = spheres.take(rows)
+        other, other_residual = _refine(rivals, mirror[rows], reach[rows])
+        odds = 0.5 + 0.5 * np.tanh(0.5 * (loss[rows] - rivals.loss(other_residual)))[:, None]
+        gap, share = other.position - found.position[rows], odds[:, None]
+        found.position[rows] += odds * gap
+        found.covariance[rows] = (1 - share) * (found.covariance[rows] + share * outer(gap)) + share * other.covariance
+        residual[rows] = np.where(odds > 0.5, other_residual, residual[rows])
+    alone = spheres.share.sum(axis=1) < 1.5
+    if alone.any():
         found.position[alone] = centroid[alone]
         found.covariance[alone] = reach[alone, None, None] / centroid.shape[1] * np.eye(centroid.shape[1])
-    return judged(found, residual, spheres.share, radius_noise / (radius + radius_noise), centroid.shape[1])
+    return _judged(spheres, found, residual, radius_noise / (radius + radius_noise))
 
 
-def judged(found: Located, residual: Floats, share: Floats, relative_noise: Floats, unknowns: int) -> Located:
-    """Solutions as they are where a majority outvotes any odd reading; else widened, or NaN if the misfit is gross.
+def descend(spheres: Spheres, start: Floats, prior_variance: Floats) -> tuple[Located, Floats]:
+    """Reweighted Gauss-Newton from unknowns (B, U); also gives the residuals (B, M). Each problem stops on its own.
 
-    `residual` (B, N) is in scales, and `relative_noise` (B, N) is a scale as a share of its range.
+    `prior_variance` (B, U or 1) is that of an unknown that no reading bears on. It also damps the steps.
     """
-    odd = np.abs(residual) > AGREEING
-    if not odd.any():
+    count, unknowns = start.shape
+    state, covariance, residuals = start.copy(), np.empty((count, unknowns, unknowns)), np.empty(spheres.weight.shape)
+    rows, here, prior = np.arange(count), start, np.eye(unknowns) / prior_variance[:, None]
+    ridge = 1 + 1e-9 * np.eye(unknowns)  # a very wide prior alone would be lost in rounding
+    for number in range(1, MAX_STEPS + 1):
+        (residual, gradient), weight = spheres.residuals(here), spheres.weight
+        # The variance of the bulk of the residuals, which outliers barely move. It lets far readings pull a poor start.
+        bulk = np.exp((weight * np.log1p(residual * residual)).sum(axis=1) / weight.sum(axis=1))[:, None]
+        widening = np.maximum(bulk / 2, 1.0)
+        weighted = gradient * (weight * robust_weight(residual / np.sqrt(widening)) / widening)[:, None]
+        inverse = np.linalg.inv(ridge * (weighted @ gradient.transpose(0, 2, 1)) + prior)
+        score = weighted @ residual[:, :, None]
+        step = inverse @ score
+        here = here + min(1.0, FULL_STEPS / number) * step[..., 0]
+        moving = (step * score).sum(axis=(1, 2)) > CONVERGED
+        if number < MAX_STEPS and moving.all():
+            continue
+        state[rows], covariance[rows], residuals[rows] = here, inverse, residual
+        if not moving.any():
+            break
+        rows, here, prior, spheres = rows[moving], here[moving], prior[moving], spheres.take(moving)
+    return Located(state, INEFFICIENCY * covariance), residuals
+
+
+def _refine(spheres: Spheres, start: Floats, reach: Floats) -> tuple[Located, Floats]:
+    """`descend` from positions (B, D). A long ellipse is widened: it is an arc of squared radius `reach` (B,)."""
+    state, dim = spheres.state_at(start), start.shape[1]
+    found, residual = descend(spheres, state, np.where(np.arange(state.shape[1]) < dim, reach[:, None], 1.0))
+    covariance = found.covariance[:, :dim, :dim]
+    bend = covariance.trace(axis1=1, axis2=2) ** 2 / reach
+    return Located(found.position[:, :dim], covariance).blurred(np.minimum(bend, reach)), residual
+
+
+def _judged(spheres: Spheres, found: Located, residual: Floats, relative_noise: Floats) -> Located:
+    """Solutions as they are where a majority outvotes any outlier; else widened, or NaN if the misfit is gross.
+
+    `residual` (B, M) is whitened, and `relative_noise` (B, N) is a range's noise as a share of it.
+    """
+    outlier, weight, unknowns = np.abs(residual) > GATE, spheres.weight, found.position.shape[1]
+    if not outlier.any():
         return found
-    count, against = share.sum(axis=1), (share * odd).sum(axis=1)
+    if spheres.bearing is not None:
+        relative_noise, unknowns = np.hstack([relative_noise, spheres.bearing_scale]), unknowns + 1
+    count, against = weight.sum(axis=1), (weight * outlier).sum(axis=1)
     split = (against > 0) & (count - against <= np.maximum(unknowns + 0.5, count / 2))
-    widening = np.where(split, (share * residual**2).sum(axis=1), 1.0)
-    gross = split & ((share * (residual * relative_noise) ** 2).sum(axis=1) > GROSS**2 * count)
+    widening = np.where(split, (weight * residual**2).sum(axis=1), 1.0)
+    gross = split & ((weight * (residual * relative_noise) ** 2).sum(axis=1) > GROSS**2 * count)
     return Located(np.where(gross[:, None], np.nan, found.position), found.covariance * widening[:, None, None])
-
-
-def _misfit(residual: Floats, share: Floats) -> Floats:
-    """(B, 1) how many times wider than stated the bulk of the residuals' (B, N) variance is; at least 1.
-
-    A geometric mean, which a few outliers barely move. Scaling by it lets the far readings of a poor start pull.
-    """
-    typical = (share * np.log1p(residual * residual)).sum(axis=1, keepdims=True) / share.sum(axis=1, keepdims=True)
-    return np.maximum(np.exp(typical) / CLEAN_MISFIT, 1.0)
 
 
 def _closed_form(spheres: Spheres, radius: Floats, weight: Floats, total: Floats) -> tuple[Floats, Floats, Floats]:
@@ -141,43 +195,3 @@ def _closed_form(spheres: Spheres, radius: Floats, weight: Floats, total: Floats
     across = np.sqrt(np.maximum(length - (along[:, 1:] ** 2).sum(axis=1), 0.0) + 0.01 / np.sqrt(total))
     along[:, 0] = np.where(spread[:, 0] > 100 * blur, along[:, 0], np.copysign(across, along[:, 0]))
     return (centroid + axes @ along[:, :, None])[..., 0], centroid[..., 0], axes[..., 0]
-
-
-def descend(problem: Problem, start: Floats, vagueness: Floats) -> tuple[Located, Floats]:
-    """Reweighted Gauss-Newton from starts (B, U); also gives the residuals (B, N). Each problem stops on its own.
-
-    `vagueness` (B, U or 1) is the variance of an unknown that no reading bears on. It also damps the steps.
-    """
-    count, unknowns = start.shape
-    state, covariance, residuals = start.copy(), np.empty((count, unknowns, unknowns)), np.empty(problem.share.shape)
-    rows, here, prior = np.arange(count), start, np.eye(unknowns) / vagueness[:, None]
-    ridge = 1 + 1e-9 * np.eye(unknowns)  # a very vague prior alone would be lost in rounding
-    for number in range(1, MAX_STEPS + 1):
-        residual, gradient = problem.residuals(here)
-        widening = _misfit(residual, problem.share)
-        weighted = gradient * (problem.share * robust_weight(residual / np.sqrt(widening)) / widening)[:, None]
-        inverse = np.linalg.inv(ridge * (weighted @ gradient.transpose(0, 2, 1)) + prior)
-        pull = weighted @ residual[:, :, None]
-        step = inverse @ pull
-        here = here + min(1.0, FULL_STEPS / number) * step[..., 0]
-        moving = (step * pull).sum(axis=(1, 2)) > CONVERGED
-        if number < MAX_STEPS and moving.all():
-            continue
-        state[rows], covariance[rows], residuals[rows] = here, inverse, residual
-        if not moving.any():
-            break
-        rows, here, prior, problem = rows[moving], here[moving], prior[moving], problem.take(moving)
-    return Located(state, INEFFICIENCY * covariance), residuals
-
-
-def unbent(found: Located, reach: Floats) -> Located:
-    """Widen long ellipses, which are really arcs of squared radius `reach` (B,) and so leave their tangent."""
-    bend = found.covariance.trace(axis1=1, axis2=2) ** 2 / reach
-    return found.blurred(np.minimum(bend, reach))
-
-
-def _mix(found: Located, rows: Ints, other: Located, odds: Floats) -> None:
-    """Replace some rows of a solution by the moments of its mixture with another, which has probability `odds`."""
-    gap, share = other.position - found.position[rows], odds[:, None, None]
-    found.position[rows] += odds[:, None] * gap
-    found.covariance[rows] = (1 - share) * (found.covariance[rows] + share * outer(gap)) + share * other.covariance

@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Floats
 from ..errors import InputError
 from ..landmark_map import LandmarkMap
-from ..localization.single_batch import Batch
+from ..localization.batch import Batch
 from ..networks import open_session
 
 NETWORK = "localizer"
@@ -19,7 +19,7 @@ class NeuralLocalizer:
 
     def __init__(self, landmark_map: LandmarkMap) -> None:
         if NETWORK not in landmark_map.networks:
-            raise InputError(f"the map has no {NETWORK}.onnx; train it again, or use another method")
+            raise InputError(f"the map has no {NETWORK}.onnx; train it with --neural, or use another method")
         self._session = open_session(landmark_map.networks[NETWORK])
         self._count = len(landmark_map.ids)
 

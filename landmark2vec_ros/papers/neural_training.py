@@ -18,7 +18,7 @@ from ..landmark_map import LandmarkMap
 from ..localization.crb import hidden_width
 from ..models.signals.rss import DECIBELS
 from ..networks import serialize
-from ..radio_map.field_places import Placed
+from ..radio_map.places import Placed
 from .neural import INPUT, NETWORK, OUTPUT
 
 RULE_LANDMARKS = 4  # that the rule's width serves; each as many again take as many neurons again
@@ -88,7 +88,8 @@ def train_network(landmark_map: LandmarkMap, placed: Placed, width: int, rng: np
     ]
     hidden, hidden_bias, output, output_bias = _descend(start, batches(), steps)
     output, output_bias = output.astype(float) * extent, output_bias.astype(float) * extent + origin
-    preprocessing = model.signal.name == "size", unheard, float(level.min()), float(level.max()), centre, spread
+    logarithmic = not model.signal.metric and model.signal.unit != model.signal.level_unit
+    preprocessing = logarithmic, unheard, float(level.min()), float(level.max()), centre, spread
     return Network(*preprocessing, hidden, hidden_bias, output, output_bias)
 
 

@@ -2,7 +2,7 @@
 
 from ..arrays import Floats
 from ..landmark_map import LandmarkMap
-from ..localization.single_batch import Batch
+from ..localization.batch import Batch
 
 
 def weighted_centroid(landmark_map: LandmarkMap, batch: Batch) -> Floats:

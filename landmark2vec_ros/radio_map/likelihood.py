@@ -1,4 +1,4 @@
-"""The default fix from RSS: a posterior over cells that each say what is heard there, how loudly and how often."""
+"""How well a scan of a fading signal fits each cell: by how loudly and how often the cell hears each landmark."""
 
 from __future__ import annotations
 
@@ -7,143 +7,132 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
-from ..localization.single_batch import Batch, Located
-from ..models import robust_loss
-from .likelihood_cells import Calibration, Cells, decode
+from ..landmark_map import LandmarkMap
+from ..localization.batch import Batch, Located
+from ..models import robust_loss, robust_weight
+from .kriging import BLOCK, model_levels
+from .model import ALWAYS, Calibration, Cells
 
-SHORTLIST = 192  # cells that a scan is weighed in
-SCREEN_POWER = 6.0  # of the rough distance that shortlists them
-SCREEN_GAINS = (0.6, 1.5)  # factors on a cell's loudness that the rough distance forgives
-STRAY, SUREST = 0.02, 0.9  # the least and the greatest chance of hearing a landmark
-RARITY_WEIGHT = 1.4  # of hearing a landmark where it is rare, against the level's fit
-UNHEARD_WEIGHT = 0.5  # of a silence against a reading: receivers differ most in what they miss
-GAIN_SPREAD = 1.25  # dB, the scale of a receiver's gain against the survey's
-GAIN_TAIL = 3.0  # dB, past which a gain is hardly held back
-LOUD = 25.0  # dB over the floor
-QUIET = 5.0  # dB added to a loudness, so that the weakest reading still counts
-LONE_TEMPERATURE = 2.0  # added for a scan of one reading, and falling with the square of their number
-LANDMARK_BLOCK = 64  # decoded at a time
+SHORTLIST = 192  # cells that a single fix weighs
+SHORTLIST_POWER = 6.0  # of the rough distance that picks them
+STRAY, SUREST = 0.003, 0.9  # the least and the greatest chance of hearing a landmark
+LOUD = 60.0  # dB over the floor at which a silence would count in full: receivers differ most in what they miss
+GAIN_SPREAD = 2.0  # dB, the Student-t scale of a receiver's gain against the survey's
+QUIET = 8.0  # dB added to a loudness, so that the weakest reading still counts
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """What B scans say of K shortlisted cells each, before any temperature."""
+    """What B scans of N readings say of K cells each."""
 
-    position: Floats  # (B, K, D)
-    log_prior: Floats  # (B, K)
-    surveyed: Bools  # (B, K) as in `Cells`, and likewise the next
-    doubt: Floats  # (B, K)
+    residual: Floats  # (B, N, K) dB, without the gain that the cell implies
+    gain: Floats  # (B, K) dB, that gain
     deviance: Floats  # (B, K) negative log-likelihood, 0 for a perfect match
     count: Floats  # (B,) independent readings
-    misfit: Floats  # (B,) the least deviance of the readings alone, per reading
+    misfit: Floats  # (B,) the loss of the levels alone in the best cell, per reading
 
 
 class Likelihood:
-    """Locates scans among cells. `device` (L,) is the map's."""
+    """Weighs scans in a map's cells, for single fixes and for the tracker."""
 
-    def __init__(self, cells: Cells, calibration: Calibration, device: Ints) -> None:
-        self._cells, self._calibration, self._device = cells, calibration, device
+    def __init__(self, landmark_map: LandmarkMap, cells: Cells, calibration: Calibration) -> None:
+        self.cells, self.calibration, self._device = cells, calibration, landmark_map.device
         count = len(cells.position)
-        self._luck = np.random.default_rng(0).standard_exponential(count, dtype=np.float32)
-        self._log_prior = cells.log_prior + np.float32(calibration.favour) * cells.surveyed
-        self._loudness = np.empty_like(cells.level)  # (L, C) mean dB over the floor, with unheard as 0
-        self._power = np.ones(count, dtype=np.float32)  # its squared length
-        self._silence = np.zeros(count, dtype=np.float32)  # the deviance of hearing nothing at all
-        self._share = (1 / np.bincount(device)[device]).astype(np.float32)
-        for first in range(0, len(device), LANDMARK_BLOCK):
-            rows = slice(first, first + LANDMARK_BLOCK)
-            level, heard = decode(cells.level[rows], cells.heard[rows])
-            self._loudness[rows] = loudness = np.rint(level * heard)
-            self._power += self._share[rows] @ (loudness * loudness)
-            self._silence += self._share[rows] @ self._missed(level, heard)
+        self._share = (1 / np.bincount(self._device)[self._device]).astype(np.float32)
+        self._jitter = np.random.default_rng(0).standard_exponential(count, dtype=np.float32)
+        self._level = np.empty_like(cells.departure)  # (L, C) dB over the floor
+        self._loudness = np.empty_like(cells.heard)  # (L, C) its mean with unheard as 0
+        self._power, self._silence = np.empty((2, count), dtype=np.float32)  # that squared; the deviance of no reading
+        for first in range(0, count, BLOCK):
+            rows = slice(first, first + BLOCK)
+            level = model_levels(landmark_map, cells.sensors(rows)).T + cells.departure[:, rows] - calibration.floor
+            level, chance = np.clip(level, 0, ALWAYS), cells.heard[:, rows] / np.float32(ALWAYS)
+            self._level[:, rows], self._loudness[:, rows] = level, (loudness := np.rint(level * chance))
+            self._power[rows], self._silence[rows] = 1 + self._share @ loudness**2, self._share @ _missed(level, chance)
 
-    def __call__(self, batch: Batch) -> Located:
-        evidence, calibration = self.weigh(batch), self._calibration
-        found, doubt = posterior(evidence, calibration)
-        found.position[:, 2:] -= batch.sensor[:, 0, 2:]
-        found.position[calibration.contradicted(evidence.misfit, evidence.count)] = np.nan
-        return batch.at_base(Located(found.position, calibration.widening * found.covariance).blurred(doubt))
+    @classmethod
+    def of(cls, landmark_map: LandmarkMap) -> Likelihood | None:
+        """The map's own, if its cells are to be weighed."""
+        cells, calibration = landmark_map.radio_map.cells, landmark_map.radio_map.calibration
+        return cls(landmark_map, cells, calibration) if cells and calibration else None
 
-    def weigh(self, batch: Batch) -> Evidence:
-        calibration, cells = self._calibration, self._cells
-        reading = (batch.value - calibration.floor).astype(np.float32)
-        loudness = np.maximum(reading, 0)
-        share = batch.shares(self._device).astype(np.float32)
-        count = share.sum(axis=1)
-        complete = batch.complete & (batch.value.shape[1] >= calibration.fewest)
-        credit = np.minimum(share, self._share[batch.landmark])  # of its device, that hearing this id accounts for
-        cell, thinning = self._shortlist(batch.landmark, loudness, credit, complete)
-        entry = (batch.landmark * len(cells.position))[:, :, None] + cell[:, None]
-        level, heard = decode(cells.level.take(entry), cells.heard.take(entry))
-
-        weight = share * (loudness + QUIET) ** calibration.emphasis
-        weight = (weight * (count / weight.sum(axis=1))[:, None])[:, None]
+    def weigh(self, batch: Batch, cell: Ints) -> Evidence:
+        """The scans in the cells (B, K)."""
+        calibration = self.calibration
+        reading, share = (batch.value - calibration.floor).astype("f4"), batch.shares(self._device).astype("f4")
+        entry = (batch.landmark * len(self._power))[:, :, None] + cell[:, None]
+        level, chance = self._level.take(entry).astype(np.float32), self.cells.heard.take(entry) / np.float32(ALWAYS)
         residual = reading[:, :, None] - level
-        gain, surprise = self._gain(residual, weight, heard)
-        chance = np.minimum(np.maximum(heard / SUREST, STRAY), 1)
-        sureness = np.sqrt(np.sqrt(chance)) / calibration.noise  # a level that was seldom heard is only a guess
-        deviance = (weight @ (robust_loss((residual - gain) * sureness) - RARITY_WEIGHT * np.log(chance)))[:, 0]
-        misfit = deviance.min(axis=1) / count
-        deviance += surprise[:, 0]
-        if complete.any():
-            unheard = self._silence[cell] - (credit[:, None] @ self._missed(level, heard))[:, 0]
-            deviance += np.maximum(unheard, 0) * complete[:, None]
-        log_prior = cells.log_prior[cell] + thinning
-        return Evidence(
-            cells.position[cell], log_prior, cells.surveyed[cell], cells.doubt[cell], deviance, count, misfit
-        )
+        weight, count = share * (np.maximum(reading, 0) + QUIET) ** calibration.emphasis, share.sum(axis=1)
+        weight = (weight * (count / weight.sum(axis=1))[:, None])[:, None]
 
-    def _shortlist(self, landmark: Ints, loudness: Floats, credit: Floats, complete: Bools) -> tuple[Ints, Floats]:
+        support = weight @ chance + 1e-6
+        gain = weight @ (chance * residual) / support
+        gain *= support / (support + calibration.noise**2 * robust_weight(gain / GAIN_SPREAD) / GAIN_SPREAD**2)
+        residual -= gain
+        usual = np.minimum(np.maximum(chance / SUREST, STRAY), 1)
+        precision = np.sqrt(np.sqrt(usual)) / calibration.noise  # a level that was seldom heard is only a guess
+        loss = (weight @ robust_loss(residual * precision))[:, 0]
+        deviance = loss + (robust_loss(gain / GAIN_SPREAD) - weight @ np.log(usual))[:, 0]
+        if (complete := self._complete(batch)).any():
+            credit = np.minimum(share, self._share[batch.landmark])  # of its device, that hearing this id accounts for
+            unheard = self._silence[cell] - (credit[:, None] @ _missed(level, chance))[:, 0]
+            deviance += np.maximum(unheard, 0) * complete[:, None]
+        misfit = loss[np.arange(len(loss)), deviance.argmin(axis=1)] / count
+        return Evidence(residual, gain[:, 0], deviance, count, misfit)
+
+    def log_likelihood(self, evidence: Evidence) -> Floats:
+        """(B, K) the log of (1 + deviance / (tail · temperature))^-tail, which flattens the worse a scan fits."""
+        tail = self.calibration.tail
+        return -tail * np.log1p(evidence.deviance / (tail * self.calibration.temperature))
+
+    def posterior(self, batch: Batch) -> tuple[Located, Evidence, Floats]:
+        """The sensors' mean and covariance over the cells, and (B,) the variance of those cells' own positions."""
+        cell, thinning = self._shortlist(batch)
+        evidence, position = self.weigh(batch, cell), self.cells.position[cell]
+        score = self.cells.log_prior[cell] + thinning + self.log_likelihood(evidence)
+        mass = np.exp(score - score.max(axis=1, keepdims=True))
+        mass = (mass / mass.sum(axis=1, keepdims=True))[:, None]
+        mean = mass @ position
+        offset, grain = position - mean, self.cells.spacing**2 / 12 * np.eye(mean.shape[2])
+        found = Located(mean[:, 0], (mass * offset.transpose(0, 2, 1)) @ offset + grain)
+        return found, evidence, (mass[:, 0] * self.cells.position_variance[cell]).sum(axis=1)
+
+    def locate(self, batch: Batch) -> Located:
+        """Single fixes of the base: wider where a scan fits worse than by chance, and NaN where it fits nowhere."""
+        (found, evidence, misplaced), usual = self.posterior(batch), self.calibration.usual_misfit
+        by_chance = 3 / np.sqrt(evidence.count)
+        found.position[:, 2:] -= batch.sensor[:, 0, 2:]
+        found.position[evidence.misfit > 3 * usual + by_chance + 0.5] = np.nan
+        widening = self.calibration.widening * np.maximum(evidence.misfit / (usual * (1 + by_chance)), 1.0) ** 4
+        return batch.at_base(Located(found.position, widening[:, None, None] * found.covariance).blurred(misplaced))
+
+    def _complete(self, batch: Batch) -> Bools:
+        return batch.complete & (batch.value.shape[1] >= self.calibration.fewest)
+
+    def _shortlist(self, batch: Batch) -> tuple[Ints, Floats]:
         """(B, K) cells worth weighing, and the log of how many cells each stands for.
 
-        This is priority sampling: promising cells are all kept and the rest are thinned,
-        so a wide posterior stays wide.
+        This is priority sampling: promising cells are all kept and the rest thinned, so a wide posterior stays wide.
         """
-        scans, total = len(landmark), len(self._luck)
-        if total <= SHORTLIST:
-            every = np.arange(SHORTLIST) % total
-            return np.tile(every, (scans, 1)), np.tile(-np.log(np.bincount(every)[every]), (scans, 1))
-        cell, thinning = np.empty((scans, SHORTLIST), dtype=np.intp), np.empty((scans, SHORTLIST), dtype=np.float32)
-        least = (3 * self._calibration.noise) ** 2
-        for scan, (loud, weight) in enumerate(zip(loudness, credit, strict=True)):
-            expected = self._loudness[landmark[scan]].astype(np.float32)
-            power = self._power if complete[scan] else weight @ (expected * expected) + 1
+        size = min(SHORTLIST, len(self._power) - 1)
+        cell, thinning = np.empty((len(batch.value), size), dtype=np.intp), np.empty((len(batch.value), size))
+        loudness = np.maximum(batch.value - self.calibration.floor, 0).astype(np.float32)
+        credit = np.minimum(batch.shares(self._device), self._share[batch.landmark]).astype(np.float32)
+        log_prior, least = self.cells.log_prior.astype(np.float32), (3 * self.calibration.noise) ** 2
+        for scan, (loud, weight, complete) in enumerate(zip(loudness, credit, self._complete(batch), strict=True)):
+            expected = self._loudness[batch.landmark[scan]].astype(np.float32)
+            power = self._power if complete else weight @ (expected * expected) + 1
             match = (weight * loud) @ expected
-            gain = np.minimum(np.maximum(match / power, SCREEN_GAINS[0]), SCREEN_GAINS[1])
+            gain = np.minimum(np.maximum(match / power, 0.5), 2)  # a factor on the loudness, for another receiver
             rough = np.abs(weight @ (loud * loud) + gain * (gain * power - 2 * match))
-            promise = self._log_prior - SCREEN_POWER * np.log(rough + least)
-            priority = promise + self._luck
-            order = np.argpartition(priority, total - SHORTLIST - 1)
-            cell[scan] = order[-SHORTLIST:]
-            thinning[scan] = np.maximum(priority[order[-SHORTLIST - 1]] - promise[cell[scan]], 0)
+            promise = log_prior - SHORTLIST_POWER * np.log(rough + least)
+            order = np.argpartition(priority := promise + self._jitter, -size - 1)
+            cell[scan] = order[-size:]
+            thinning[scan] = np.maximum(priority[order[-size - 1]] - promise[cell[scan]], 0)
         return cell, thinning
 
-    def _gain(self, residual: Floats, weight: Floats, heard: Floats) -> tuple[Floats, Floats]:
-        """(B, 1, K) the receiver's gain that each cell implies, under a heavy-tailed prior, and its surprise."""
-        support = weight @ heard + 1e-6
-        gain = weight @ (heard * residual) / support
-        gain *= support / (support + (self._calibration.noise / GAIN_SPREAD) ** 2 / (1 + (gain / GAIN_TAIL) ** 2))
-        return gain, 0.5 * (GAIN_TAIL / GAIN_SPREAD) ** 2 * np.log1p((gain / GAIN_TAIL) ** 2)
 
-    def _missed(self, level: Floats, heard: Floats) -> Floats:
-        """The deviance of not hearing landmarks; the louder they should be, the less a deaf receiver explains it."""
-        loudness = ((level + QUIET) / LOUD) ** (2 * self._calibration.emphasis)
-        return -UNHEARD_WEIGHT * loudness * np.log1p(-np.minimum(heard, SUREST))
-
-
-def posterior(evidence: Evidence, calibration: Calibration) -> tuple[Located, Floats]:
-    """The posterior's mean and covariance, and (B,) the variance that the survey's own error adds along each axis.
-
-    The likelihood is (1 + deviance / (tail · temperature))^-tail. For a long tail that is the plain tempered one;
-    for a short tail it flattens the worse a scan fits.
-    """
-    temperature = calibration.temperature + LONE_TEMPERATURE / evidence.count[:, None] ** 2
-    score = evidence.log_prior + np.float32(calibration.favour) * evidence.surveyed
-    score = score - calibration.tail * np.log1p(evidence.deviance / (calibration.tail * temperature))
-    mass = np.exp(score - score.max(axis=1, keepdims=True)).astype(float)
-    mass = (mass / mass.sum(axis=1, keepdims=True))[:, None]
-    mean = mass @ evidence.position
-    offset = evidence.position - mean
-    covariance = (mass * offset.transpose(0, 2, 1)) @ offset + calibration.grain * np.eye(mean.shape[2])
-    covariance *= calibration.strangeness(evidence.misfit, evidence.count)[:, None, None]
-    return Located(mean[:, 0], covariance), (mass[:, 0] * evidence.doubt).sum(axis=1)
+def _missed(level: Floats, chance: Floats) -> Floats:
+    """The deviance of not hearing landmarks; the louder they should be, the less a deaf receiver explains it."""
+    return (level + QUIET) / -LOUD * np.log1p(-np.minimum(chance, SUREST))

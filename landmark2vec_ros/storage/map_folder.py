@@ -5,8 +5,9 @@ from __future__ import annotations
 import csv
 import hashlib
 import io
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +22,13 @@ from ..networks import open_session
 from . import atomic
 from .csv_text import unescape, write_columns
 from .outputs import MAP_FILES, check_writable, refuse_overwrite
+from .radio_map import from_arrays, from_format_1, to_arrays
 from .trajectory import parse_trajectory, trajectory_table
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION, LANDMARKS, POSITIONS, _, ARRAYS, TRAJECTORY, REPORT = MAP_FILES
 CLAIMS = {"dim": int, "frame_id": str, "scale_known": bool, "handedness_known": bool}
+UNCHECKED_SCALE = 0.02  # relative error of the metres of a map of format 1, beyond any that it measured
 ONE_HOT_ROWS = 256  # run through the network at a time
 
 
@@ -48,7 +51,7 @@ def write_map(path: str | Path, landmark_map: LandmarkMap, report: str | None = 
     folder = Path(path)
     check_map_output(folder)
     files = {f"{name}.onnx": network for name, network in landmark_map.networks.items()}
-    files |= {LANDMARKS: _landmark_table(landmark_map), ARRAYS: _archive(landmark_map.arrays)}
+    files |= {LANDMARKS: _landmark_table(landmark_map), ARRAYS: _archive(to_arrays(landmark_map.radio_map))}
     if landmark_map.trajectory is not None:
         files[TRAJECTORY] = trajectory_table(landmark_map.trajectory)
     if report is not None:
@@ -145,21 +148,30 @@ def _assemble(description: Mapping[str, Any], files: Mapping[str, bytes]) -> Lan
         raise ValueError(f"landmark_count or dim is not that of {POSITIONS}")
     with np.load(io.BytesIO(files[ARRAYS]), allow_pickle=False) as archive:
         arrays = dict(archive)
-    return LandmarkMap(
+    landmark_map = LandmarkMap(
         ids=ids,
         positions=np.column_stack([positions, z])[:, :3],
         sigma=sigma,
         device=np.array([index[cell] for cell in table["device"]]),
         model=SignalModel(signal, gain, slope, **_checked_scalars(description["model"])),
         motion=MotionModel(**_checked_scalars(description["motion"])),
-        scale_sigma=float(description.get("scale_sigma", 1.0)),
         trajectory=parse_trajectory(files[TRAJECTORY]) if TRAJECTORY in files else None,
         settings=description["settings"],
         quality=Quality(**description["quality"]),
-        arrays=arrays,
         networks={name.removesuffix(".onnx"): content for name, content in files.items() if name.endswith(".onnx")},
         **{name: description[name] for name in CLAIMS},
     )
+    if description["format_version"] == 1:
+        return replace(
+            landmark_map, radio_map=from_format_1(arrays, landmark_map), scale_sigma=_scale_sigma(landmark_map)
+        )
+    return replace(landmark_map, radio_map=from_arrays(arrays), scale_sigma=float(description["scale_sigma"]))
+
+
+def _scale_sigma(old: LandmarkMap) -> float:
+    """That of a map of format 1. Where ranges and odometry disagreed in scale, either may have been right."""
+    disagreement = old.quality.figures.get("range_to_odometry_scale", 1.0) - 1
+    return math.hypot(UNCHECKED_SCALE, disagreement) if old.scale_known else 1.0
 
 
 def _network_positions(network: bytes, count: int) -> Floats:

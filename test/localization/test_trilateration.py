@@ -11,7 +11,7 @@ from localization.exact_sites import exact_map, first_readings, inside, make_sit
 from landmark2vec_ros.errors import InputError
 from landmark2vec_ros.geometry import rotate, wrap
 from landmark2vec_ros.localization.crb import position_bound
-from landmark2vec_ros.localization.single import single_localizer
+from landmark2vec_ros.localization.single import SingleLocalizer
 from landmark2vec_ros.survey import Scan, Survey
 
 SQUARE = [(0, 0), (40, 0), (40, 40), (0, 40)]
@@ -19,7 +19,7 @@ SIGNALS = ["rss", "range", "size"]
 
 
 def locate(landmark_map, survey, method="trilateration"):
-    return single_localizer(landmark_map, method).locate_all(survey)
+    return SingleLocalizer(landmark_map, method).locate_all(survey)
 
 
 @pytest.mark.parametrize("dim", [2, 3])
@@ -36,7 +36,7 @@ def test_trilateration_comes_near_the_bound_with_honest_ellipses(signal, dim):
 
 def test_weighted_centroid_is_equation_three():
     landmark_map = exact_map(make_site("range", [(0, 0), (8, 0), (0, 6)]))
-    fix = single_localizer(landmark_map, "wcl").locate(Scan.of({"L0": 3.0, "L1": 5.0, "L2": 45**0.5}))
+    fix = SingleLocalizer(landmark_map, "wcl").locate(Scan.of({"L0": 3.0, "L1": 5.0, "L2": 45**0.5}))
     weight = 1 / np.array([3.0, 5.0, 45**0.5])
     assert fix.pose[:2] == pytest.approx([8 * weight[1] / weight.sum(), 6 * weight[2] / weight.sum()])
 
@@ -92,7 +92,7 @@ def test_one_or_two_landmarks_give_a_wide_fix(signal, count):
     ids=["empty", "unknown ids", "no readings", "another building with the same ids"],
 )
 def test_no_fix_without_readings_that_fit_the_map(readings, method):
-    fix = single_localizer(exact_map(make_site("range", SQUARE)), method).locate(Scan.of(readings, 7.0))
+    fix = SingleLocalizer(exact_map(make_site("range", SQUARE)), method).locate(Scan.of(readings, 7.0))
     assert (fix.status, fix.t) == ("no_fix", 7.0)
     assert np.isnan(fix.pose).all()
 
@@ -111,7 +111,7 @@ def test_a_moved_landmark_is_outvoted(landmarks):
 def test_a_range_of_the_largest_float_is_outvoted():
     landmark_map = exact_map(make_site("range", [*SQUARE, (20, 0), (20, 40)]))
     readings = dict.fromkeys(["L0", "L1", "L2", "L3"], 800**0.5) | {"L4": 20.0, "L5": np.finfo(float).max}
-    assert single_localizer(landmark_map).locate(Scan.of(readings)).pose[:2] == pytest.approx([20, 20], abs=0.05)
+    assert SingleLocalizer(landmark_map).locate(Scan.of(readings)).pose[:2] == pytest.approx([20, 20], abs=0.05)
 
 
 def test_a_moved_landmark_that_cannot_be_outvoted_gives_no_confident_fix():
@@ -125,8 +125,8 @@ def test_ids_of_one_device_are_one_piece_of_evidence():
     plain = exact_map(make_site("range", SQUARE))
     doubled = exact_map(make_site("range", [*SQUARE, (0, 0), (0, 0)]), device=np.array([0, 1, 2, 3, 0, 0]))
     readings = {"L0": 14.2, "L1": 31.6, "L2": 42.4, "L3": 31.7}
-    once = single_localizer(plain).locate(Scan.of(readings))
-    thrice = single_localizer(doubled).locate(Scan.of(readings | {"L4": 14.2, "L5": 14.2}))
+    once = SingleLocalizer(plain).locate(Scan.of(readings))
+    thrice = SingleLocalizer(doubled).locate(Scan.of(readings | {"L4": 14.2, "L5": 14.2}))
     np.testing.assert_allclose(thrice.pose, once.pose)
     np.testing.assert_allclose(thrice.covariance, once.covariance)
 
@@ -198,7 +198,7 @@ def test_a_map_at_utm_coordinates_keeps_its_precision():
 
 def test_an_unknown_method_is_refused_by_name():
     with pytest.raises(InputError, match="trilateration"):
-        single_localizer(exact_map(make_site("range", SQUARE)), "knn")
+        SingleLocalizer(exact_map(make_site("range", SQUARE)), "knn")
 
 
 reading = st.tuples(st.integers(0, 5), st.floats(), st.one_of(st.just(np.nan), st.floats()))
@@ -213,7 +213,7 @@ reading = st.tuples(st.integers(0, 5), st.floats(), st.one_of(st.just(np.nan), s
     ),
 )
 def test_any_readings_give_a_publishable_fix_or_none_alone_as_in_a_survey(signal, method, dim, rows):
-    localizer = single_localizer(exact_map(make_site(signal, [*SQUARE, (0, 0)]), dim=dim), method)
+    localizer = SingleLocalizer(exact_map(make_site(signal, [*SQUARE, (0, 0)]), dim=dim), method)
     scans = []
     for row in rows:
         landmark, value, bearing = np.array(row).reshape(-1, 3).T

@@ -8,7 +8,7 @@ import pytest
 from landmark2vec_ros.errors import DegenerateError, InputError
 from landmark2vec_ros.geometry import align
 from landmark2vec_ros.landmark_map import OWN_FRAME, Points
-from landmark2vec_ros.localization.single import single_localizer
+from landmark2vec_ros.localization.single import SingleLocalizer
 from landmark2vec_ros.mapping.build import build_map
 from landmark2vec_ros.papers.centroids import centroid_path, weighted_centroids
 from landmark2vec_ros.settings import SimulationSettings, TrainSettings
@@ -78,7 +78,7 @@ def test_anchors_put_a_landmark2vec_map_in_metres_for_every_localizer():
     assert np.median(misses) < 40 / 8
     assert (misses <= 2 * landmark_map.sigma).mean() >= 0.9
     for method in ("wcl", "trilateration"):
-        fixes = single_localizer(landmark_map, method).locate_all(drive.survey.take(np.arange(200)))
+        fixes = SingleLocalizer(landmark_map, method).locate_all(drive.survey.take(np.arange(200)))
         assert np.median(np.linalg.norm(fixes.pose[:, :2] - drive.path[:200, :2], axis=1)) < 10
 
 
@@ -86,7 +86,7 @@ def test_anchors_and_stated_parameters_make_a_map_without_a_recording():
     result = build_map(None, TrainSettings(gain=-45.0, exponent=2.0, noise=0.1), signal="rss", anchors=anchors(5))
     distance = np.linalg.norm(TRUTH[:5] - [20, 15, 0], axis=1)
     scan = Scan.of(dict(zip(IDS[:5], -45 - 20 * np.log10(distance), strict=True)))
-    fix = single_localizer(result.map, "trilateration").locate(scan)
+    fix = SingleLocalizer(result.map, "trilateration").locate(scan)
     assert fix.pose[:2] == pytest.approx([20, 15], abs=0.1)
     assert (result.survey, result.map.frame_id, result.map.handedness_known) == (None, "map", True)
 

@@ -1,6 +1,6 @@
-"""What the localizers learn from a survey: the default's cells, the field and the network."""
+"""What the localizers learn from a survey: the radio map and the network."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import onnx
@@ -9,10 +9,9 @@ from localization.exact_sites import exact_map, first_readings, inside, make_sit
 
 from landmark2vec_ros.errors import InputError
 from landmark2vec_ros.geometry import rotate
-from landmark2vec_ros.localization.single import single_localizer
+from landmark2vec_ros.localization.single import SingleLocalizer
 from landmark2vec_ros.networks import open_session
 from landmark2vec_ros.papers.neural_training import default_width
-from landmark2vec_ros.radio_map.field import Field
 from landmark2vec_ros.radio_map.learn import learn_localizers
 from landmark2vec_ros.settings import TrainSettings
 from landmark2vec_ros.survey import Scan, Survey
@@ -25,7 +24,7 @@ def learn(landmark_map, survey, path, sigma=0.0, **settings):
 
 
 def locate(landmark_map, survey, method="auto"):
-    return single_localizer(landmark_map, method).locate_all(survey)
+    return SingleLocalizer(landmark_map, method).locate_all(survey)
 
 
 def shadowing(landmark, positions, floor=0):
@@ -51,7 +50,7 @@ class Building:
 def building():
     """Its map, later scans and their poses."""
     rough = exact_map(Building.site, model=replace(Building.site.model, gain=Building.site.model.gain - 3, noise=7.0))
-    return learn(rough, *Building().scans(1200, 0)), *Building().scans(400, 1)
+    return learn(rough, *Building().scans(1200, 0), neural=True), *Building().scans(400, 1)
 
 
 def test_the_default_beats_the_model_and_nearest_neighbours_on_two_floors(building):
@@ -68,7 +67,7 @@ def test_the_default_beats_the_model_and_nearest_neighbours_on_two_floors(buildi
 @pytest.mark.parametrize("method", ["auto", "wcl", "trilateration", "neural"])
 def test_every_method_is_honest_and_gives_the_same_fix_alone_as_in_a_survey(building, method):
     landmark_map, survey, path = building
-    localizer = single_localizer(landmark_map, method)
+    localizer = SingleLocalizer(landmark_map, method)
     fixes = localizer.locate_all(survey)
     assert (fixes.status == "fix").mean() > 0.99
     assert inside(fixes, path) > 0.9
@@ -111,12 +110,12 @@ def test_a_moved_access_point_is_outvoted(building):
 def test_readings_that_fit_nowhere_give_no_fix(building, method):
     landmark_map = building[0]
     scan = Scan.of({name: -25.0 if row % 3 else -80.0 for row, name in enumerate(landmark_map.ids)})
-    assert single_localizer(landmark_map, method).locate(scan).status == "no_fix"
+    assert SingleLocalizer(landmark_map, method).locate(scan).status == "no_fix"
 
 
 def test_a_repeated_reading_of_one_device_adds_no_evidence(building):
     landmark_map, survey, _ = building
-    scan, localizer = survey[0], single_localizer(landmark_map)
+    scan, localizer = survey[0], SingleLocalizer(landmark_map)
     rows = [*range(len(scan.ids)), 0, 0, 0]
     columns = (scan.value[rows], scan.t[rows], scan.bearing[rows], scan.sensor[rows])
     repeated = localizer.locate(Scan(scan.stamp, [scan.ids[row] for row in rows], *columns, scan.complete))
@@ -146,8 +145,8 @@ def test_the_default_width_is_the_rules_until_there_are_many_landmarks():
 
 
 def test_a_map_without_its_network_says_so():
-    with pytest.raises(InputError, match=r"localizer\.onnx"):
-        single_localizer(exact_map(make_site("rss", SQUARE)), "neural")
+    with pytest.raises(InputError, match=r"localizer\.onnx.*--neural"):
+        SingleLocalizer(exact_map(make_site("rss", SQUARE)), "neural")
 
 
 def test_a_robot_beyond_the_surveyed_corner_is_located_by_the_model():
@@ -155,7 +154,7 @@ def test_a_robot_beyond_the_surveyed_corner_is_located_by_the_model():
     landmark_map = learn(exact_map(site), *visit(site, 400, high=12))
     survey, path = visit(site, 300, 1, low=15)
     fixes = locate(landmark_map, survey)
-    assert not Field(landmark_map).learned
+    assert landmark_map.radio_map.cells is None or landmark_map.radio_map.cells.unexplained.min() > 0.95
     assert mean_error(fixes, path) < 1.5 * mean_error(locate(landmark_map, survey, "trilateration"), path)
     assert inside(fixes, path) > 0.8
 
@@ -180,7 +179,7 @@ def test_anchors_alone_make_every_localizer(signal, dim):
     assert mean_error(locate(landmark_map, survey, "neural"), path, dim) < plain + 2
 
 
-def test_the_field_learns_how_ranges_err_by_place_and_the_default_corrects_them():
+def test_the_radio_map_learns_how_ranges_err_by_place_and_the_default_corrects_them():
     site = make_site("range", landmarks=8, layout="circle")
 
     def scans(count, seed):
@@ -189,17 +188,18 @@ def test_the_field_learns_how_ranges_err_by_place_and_the_default_corrects_them(
 
     landmark_map = learn(exact_map(site, model=replace(site.model, noise=0.6)), *scans(1500, 0))
     survey, path = scans(300, 1)
-    level, variance = Field(landmark_map).expected(survey.landmark, path[survey.scan, :3])
-    assert np.std(survey.value - level) < 0.2
-    assert variance.mean() < 0.2 * 0.6**2
+    cells, where = landmark_map.radio_map.cells, path[survey.scan, :2]
+    departure, unexplained = cells.at(survey.landmark[:, None], where)
+    distance = np.linalg.norm(site.landmarks.positions[survey.landmark, :2] - where, axis=1)
+    assert np.std(survey.value - distance - departure[:, 0]) < 0.2
+    assert unexplained.mean() < 0.2
     fixes = locate(landmark_map, survey)
     assert mean_error(fixes, path) < 0.4 * mean_error(locate(landmark_map, survey, "trilateration"), path)
     assert inside(fixes, path) > 0.9
 
-    line = np.linspace([-300, 20, 0], [340, 21, 0], 64_001)[:, None]
-    level, variance = Field(landmark_map).expected(np.arange(8), line)
-    assert np.abs(np.diff(level, axis=0)).max() < 0.03
-    assert variance[0] == pytest.approx(0.6**2, rel=0.1)
+    departure, unexplained = cells.at(np.arange(8)[None], np.linspace([-300, 20], [340, 21], 64_001))
+    assert np.abs(np.diff(departure, axis=0)).max() < 0.03
+    assert unexplained[0] == pytest.approx(1, rel=0.1)
 
 
 @pytest.mark.parametrize(("signal", "dim"), [("range", 2), ("rss", 3)])
@@ -223,11 +223,11 @@ def test_a_survey_from_one_spot_still_gives_a_working_map_and_the_same_one_twice
     site = make_site("rss", landmarks=10)
     path = np.tile([20.0, 20.0, 0.0, 0.0], (50, 1))
     survey = site.observe(path, np.random.default_rng(0))
-    first, second = (learn(exact_map(site), survey, path) for _ in range(2))
+    first, second = (learn(exact_map(site), survey, path, neural=True) for _ in range(2))
     later, truth = visit(site, 100, low=10, high=30)
     assert inside(locate(first, later), truth) > 0.85
     assert first.networks == second.networks
-    np.testing.assert_equal(dict(first.arrays), dict(second.arrays))
+    np.testing.assert_equal(asdict(first.radio_map), asdict(second.radio_map))
 
 
 def test_real_corridors_are_located_better_than_by_tuned_nearest_neighbours(recordings):

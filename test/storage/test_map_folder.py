@@ -13,6 +13,7 @@ from landmark2vec_ros import InputError, LandmarkMap, Localizer, LocalizeSetting
 from landmark2vec_ros.landmark_map import Quality
 from landmark2vec_ros.models import SIGNALS, MotionModel, SignalModel
 from landmark2vec_ros.papers.export import export_map
+from landmark2vec_ros.radio_map.model import RadioMap
 from landmark2vec_ros.storage.map_folder import FORMAT_VERSION
 
 SAMPLE = Path(__file__).parent / "samples" / "map_v1"
@@ -55,7 +56,7 @@ def make_map(ids=("007", "=1+1", "1e5", "NA", ' a,"b" '), dim=2):
         motion=MotionModel(scale=1.07),
         settings={"seed": 3},
         quality=Quality({"scans": np.float64(1e-5)}, {"1e3": "rare"}, {"007": "moved"}, ["a: b"], ["drive on"]),
-        arrays={"field": rng.normal(size=(3, 2)).astype(np.float32)},
+        radio_map=RadioMap(hearing_level=np.array([-90.0, -60.0]), hearing_chance=rng.random(2), path_sigma=0.3),
         networks={"landmark2vec": export_map(positions[:, :dim], None, 4)},
     )
 
@@ -165,7 +166,7 @@ def test_a_map_loads_without_its_report_and_with_windows_line_ends(folder):
 
 def test_objects_are_never_pickled_into_a_map(tmp_path):
     with pytest.raises(TypeError, match="never objects"):
-        write_map(tmp_path / "map", replace(make_map(), arrays={"things": np.array([{}])}))
+        write_map(tmp_path / "map", replace(make_map(), radio_map=RadioMap(hearing_level=np.array([{}]))))
     assert not (tmp_path / "map").exists()
 
 

@@ -2,69 +2,56 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from ...arrays import Bools, Floats
 from ...models import robust_loss, robust_weight
+from ..fix import GATE
 from .bank import Bank
-from .readings import Linearized
+from .linearization import Linearized
+from .monitor import HARMLESS, Innovations
 
-GATE = 5.0  # standard deviations; a reading farther off than this soon loses all its weight
 MAX_PASSES = 5
-SETTLED = 2.5  # the passes end once the misfits that matter change by less than this
-CAUTION = 0.5  # the power of the likelihood in a hypothesis's weight, since no model is exact
-IGNORED = 1e-9  # the least weight
+TEMPERING = 0.5  # the power of the likelihood in a hypothesis's weight, since no model is exact
 
 
-@dataclass(frozen=True)
-class Verdict:
-    """How M measurements sat with the best hypothesis."""
-
-    surprise: Floats  # (M,) each minus what the state and the other measurements predict
-    variance: Floats  # (M,) of that
-    steepness: Floats  # (M,) as in `Linearized`
-    pull: Floats  # (2,) gradient of their log-likelihood by x and y
-    information: Floats  # (2, 2) the covariance of that pull, if the pose is right
-
-
-def correct(bank: Bank, measurements: Linearized, distrusted: Bools) -> Verdict:
-    """Update each hypothesis and its weight. `distrusted` (M,) measurements are judged, but not used."""
+def correct(bank: Bank, measurements: Linearized, ignored: Bools) -> Innovations:
+    """Update each hypothesis and its weight. `ignored` (M,) measurements are judged, but not used."""
     residual, jacobian, noise = measurements.residual, measurements.jacobian, measurements.noise
     cross = jacobian @ bank.covariance  # (K, M, D)
-    innovation = cross @ jacobian.transpose(0, 2, 1)  # (K, M, M)
-    diagonal = innovation.reshape(len(bank), -1)[:, :: residual.shape[1] + 1]  # a view
-    predicted, trusted = diagonal.copy(), ~distrusted
-    misfit = residual / np.sqrt(predicted + noise)
+    innovation_covariance = cross @ jacobian.transpose(0, 2, 1)  # (K, M, M)
+    diagonal = innovation_covariance.reshape(len(bank), -1)[:, :: residual.shape[1] + 1]  # a view
+    predicted, used = diagonal.copy(), ~ignored
+    whitened = residual / np.sqrt(predicted + noise)
     for _ in range(MAX_PASSES):
-        weight, weighed = _weight(misfit, trusted), misfit
+        weight, weighed = _weight(whitened, used), whitened
         inflated = noise / weight
         diagonal[:] = predicted + inflated
-        inverse = np.linalg.inv(innovation)
-        pull = (inverse @ residual[:, :, None])[:, :, 0]
-        # Each is judged by all the others, so that an outlier shows even where the state is vague.
+        inverse = np.linalg.inv(innovation_covariance)
+        solved = (inverse @ residual[:, :, None])[:, :, 0]
+        # Each is judged by all the others, so that an outlier shows even where the state is wide.
         spread = 1 / inverse.diagonal(axis1=1, axis2=2)
-        surprise, expected = pull * spread, np.maximum(spread - inflated, 0.0) + noise
-        misfit = surprise / np.sqrt(expected)
-        if (np.abs(misfit - weighed) * (weight + (np.abs(misfit) < GATE))).max() < SETTLED:
+        innovation, variance = solved * spread, np.maximum(spread - inflated, 0.0) + noise
+        whitened = innovation / np.sqrt(variance)
+        if (np.abs(whitened - weighed) * (weight + (np.abs(whitened) < GATE))).max() < GATE / 2:
             break
 
-    bank.mean += (pull[:, None] @ cross)[:, 0]
+    bank.mean += (solved[:, None] @ cross)[:, 0]
     covariance = bank.covariance - cross.transpose(0, 2, 1) @ (inverse @ cross)
     bank.covariance = (covariance + covariance.transpose(0, 2, 1)) / 2
     best = 0
     if len(bank) > 1:
         # The Gaussian likelihood, with what the weights took out of it replaced by the capped Student-t loss.
-        loss = trusted * robust_loss(np.minimum(np.abs(weighed), 2 * GATE))
+        loss = used * robust_loss(np.minimum(np.abs(weighed), 2 * GATE))
         tails = loss - (weight * weighed**2 - np.log(weight)) / 2
-        cost = (tails + residual * pull / 2).sum(axis=1) + np.linalg.slogdet(innovation)[1] / 2
-        bank.log_weight -= CAUTION * cost
+        cost = (tails + residual * solved / 2).sum(axis=1) + np.linalg.slogdet(innovation_covariance)[1] / 2
+        bank.log_weight -= TEMPERING * cost
         best = int(bank.log_weight.argmax())
-    by_place = jacobian[best, :, :2]
-    pulled, information = pull[best] @ by_place, by_place.T @ inverse[best] @ by_place
-    return Verdict(surprise[best], expected[best], measurements.steepness[best], pulled, information)
+    gradient = jacobian[best, :, :2]
+    misfit = innovation[best] / np.sqrt(variance[best] + HARMLESS**2 * (gradient * gradient).sum(axis=1))
+    return Innovations(measurements.channel, misfit, solved[best] @ gradient, gradient.T @ inverse[best] @ gradient)
 
 
-def _weight(misfit: Floats, trusted: Bools) -> Floats:
-    return trusted * robust_weight(misfit) / (1 + np.square(np.square(misfit / GATE))) + IGNORED
+def _weight(whitened: Floats, used: Bools) -> Floats:
+    """The Student-t weight, which past the gate soon falls to all but nothing."""
+    return used * robust_weight(whitened) / (1 + np.square(np.square(whitened / GATE))) + 1e-9

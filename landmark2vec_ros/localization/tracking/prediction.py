@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from ...bridge import Pose
 from ...models import MotionModel
 from ...models.motion import LONGEST_STEP
 from .bank import CORE, GAIN, POSE, YAW, Bank, X, Y, Z
@@ -19,14 +20,19 @@ DRIFT = 0.003  # rad per m
 DRIFT_RATE = 0.001  # rad per s
 LAG = 0.08  # s between odometry's stamp and a reading's for the same moment
 
-BIAS_LENGTH = 300.0  # m driven before the bias has changed
-TURN_LENGTH = 0.5  # m of driving that renew a residual as much as a turn of 1 rad does
+BIAS_LENGTH = 1000.0  # m driven before a bias has changed by as much
+TURN_LENGTH = 0.5  # m of driving that renew a reading's error as much as a turn of 1 rad does
 CREEP = 0.005  # m or rad per s; odometry that shows less is at rest, and cannot drift by more than it shows
 CLIMB_NOISE = 0.15  # m per √m and per √s, where the robot moves in three dimensions, since odometry is planar
 
 
+def travel_of(step: Pose) -> float:
+    """How far a step takes the sensor from where its errors were, m."""
+    return math.hypot(step[0], step[1]) + TURN_LENGTH * abs(step[2])
+
+
 def predict(bank: Bank, leg: Leg, motion: MotionModel, memory: float, dim: int) -> None:
-    """Advance each hypothesis by a leg of odometry. Lasting residuals fade over `memory` metres."""
+    """Advance each hypothesis by a leg of odometry. Correlated errors fade over `memory` metres."""
     count, size = bank.mean.shape
     step, seconds, (faster, leftward, sharper) = leg
     seconds, length = min(seconds, LONGEST_STEP), math.hypot(step[0], step[1])
@@ -37,9 +43,9 @@ def predict(bank: Bank, leg: Leg, motion: MotionModel, memory: float, dim: int) 
     # The step, and its derivatives by the terms from YAW to LAG: first in the base frame, then in the map's.
     local = np.array(
         [
-            [forward, -left, SCALE * forward, -SLIP * left, 0.0, 0.0, 0.0, LAG * faster],
-            [left, forward, SCALE * left, SLIP * forward, 0.0, 0.0, 0.0, LAG * leftward],
-            [turn, 0.0, 0.0, 0.0, TURN_SCALE * turn, DRIFT * length, DRIFT_RATE * moving, LAG * sharper],
+            [forward, -left, 0.0, SCALE * forward, -SLIP * left, 0.0, 0.0, LAG * faster],
+            [left, forward, 0.0, SCALE * left, SLIP * forward, 0.0, 0.0, LAG * leftward],
+            [turn, 0.0, DRIFT * length, 0.0, 0.0, TURN_SCALE * turn, DRIFT_RATE * moving, LAG * sharper],
         ]
     )
     cos, sin, hand = np.cos(bank.mean[:, YAW]), np.sin(bank.mean[:, YAW]), bank.hand
@@ -48,9 +54,8 @@ def predict(bank: Bank, leg: Leg, motion: MotionModel, memory: float, dim: int) 
     frame[:, YAW, 2] = hand
     effect = frame @ local
 
-    travel = length + TURN_LENGTH * abs(step[2])
-    bias_kept, residual_kept = math.exp(-travel / BIAS_LENGTH), math.exp(-travel / memory)
-    kept = np.array([1.0] * POSE + [bias_kept] * (CORE - POSE) + [residual_kept] * (size - CORE))
+    travel = travel_of(step)
+    kept = np.array([1.0] * CORE + [math.exp(-travel / memory)] * (size - CORE))
     transition = np.zeros((count, size, size))
     transition.reshape(count, -1)[:, :: size + 1] = kept
     transition[:, :POSE, POSE:GAIN] = effect[:, :, 2:]
@@ -60,6 +65,7 @@ def predict(bank: Bank, leg: Leg, motion: MotionModel, memory: float, dim: int) 
     transition[:, :2, YAW] = effect[:, :2, 1] * hand[:, None]
     shortfall = length * bank.covariance[0, YAW, YAW]  # a wrong heading also shortens the step, which no tangent shows
     noise = 1 - kept * kept
+    noise[POSE:CORE] = travel / BIAS_LENGTH
     noise[Z] = CLIMB_NOISE**2 * (length + seconds) * (dim == 3)
     covariance = transition @ bank.covariance @ transition.transpose(0, 2, 1)
     covariance.reshape(count, -1)[:, :: size + 1] += noise

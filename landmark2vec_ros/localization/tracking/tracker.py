@@ -6,36 +6,40 @@ import math
 
 import numpy as np
 
-from ...arrays import Floats, Ints
+from ...arrays import Floats
 from ...errors import InputError
 from ...geometry import compose, wrap
 from ...landmark_map import LandmarkMap
+from ...radio_map.likelihood import Likelihood
 from ...survey import Scan
-from ..fix import LOST, NO_FIX, TRACKING, UNCERTAIN, UNKNOWN_YAW_VARIANCE, Fix
-from ..single import WIDEST_VARIANCE
+from ..batch import Batch
+from ..fix import GATE, LOST, NO_FIX, TRACKING, UNCERTAIN, UNKNOWN_YAW_VARIANCE, WIDEST_VARIANCE, Fix
+from ..map_error import MapError
 from .bank import CORE, POSE, YAW, Bank, X, Y
 from .correction import correct
-from .map_error import MapError
-from .novelty import Novelty
+from .linearization import Linearizer
+from .moment_matching import CellUpdate
+from .monitor import Monitor
 from .odometry_log import CAPACITY, OdometryLog, step_between
 from .prediction import predict
-from .readings import MAX_READINGS, Readings, Sensing
-from .seeds import given_pose, seed_poses, slipped_poses
-from .watch import Watch
+from .readings import Novelty, carried, most_telling
+from .seeds import given_pose, poses_around, ring_poses
 
 CLOCK_SLACK = 1.0  # s that a stamp may be out of order, or outside the odometry
 LATEST = 10.0  # s that a scan may be older than one before it
 FARTHEST = 1e8  # m; no frame on Earth has larger coordinates
 KNOWN_YAW = 0.3  # rad, the standard deviation under which a heading is first reported
 VAGUE_YAW = 0.8  # rad, the most that one Gaussian can stand for
-HANDICAP = 6.0  # natural logarithm of the odds against each new rival of the tracked pose
+WIDE_DRIFT = 8.0  # times the usual prior: a rival allows for odometry that curves by a degree or two a metre
+MOUNTING = 0.017  # m and rad; no sensor's pose on the robot is known better
 
 
 class Tracker:
     """Follows the base's pose on one map, from no initial pose."""
 
-    def __init__(self, landmark_map: LandmarkMap) -> None:
-        self._map, self._sensing, self._map_error = landmark_map, Sensing(landmark_map), MapError(landmark_map)
+    def __init__(self, landmark_map: LandmarkMap, likelihood: Likelihood | None) -> None:
+        self._map, self._likelihood, self._map_error = landmark_map, likelihood, MapError(landmark_map)
+        self._by_cells = CellUpdate(landmark_map, likelihood) if likelihood else None
         self._hands = (1.0,) if landmark_map.handedness_known else (1.0, -1.0)
         self._log = OdometryLog()
         self.reset()
@@ -44,8 +48,9 @@ class Tracker:
         """Forget all but the odometry."""
         self._bank: Bank | None = None
         self._t = math.nan  # the time that the bank has reached
-        self._terms: dict[int, int] = {}  # the state's term for each channel's lasting residual, longest unused first
-        self._watch = Watch(len(self._map.ids))
+        self._linearize = Linearizer(self._map)
+        self._map_variances = 0.0, 0.0  # of each axis and the heading, by the landmarks heard lately
+        self._monitor = Monitor(len(self._map.ids))
         self._tracking = False
         self._searches = 0  # since the pose was last tracked
         self._novelty = Novelty()
@@ -75,24 +80,23 @@ class Tracker:
 
     @property
     def suspects(self) -> list[str]:
-        return [self._map.ids[row] for row in np.flatnonzero(self._watch.distrusted(self._map.device))]
+        return [self._map.ids[row] for row in np.flatnonzero(self._monitor.suspected(self._map.device))]
 
     def set_pose(self, t: float, x: float, y: float, yaw: float, covariance: Floats) -> None:
         if not (abs(x) + abs(y) + abs(yaw) < FARTHEST and np.isfinite(covariance).all()):
             raise InputError("the initial pose or its covariance is not finite; give numbers in metres and radians")
         self.reset()
-        self._bank = Bank.of_poses(*given_pose(self._map, (x, y, yaw), covariance), self._hands, CORE)
-        self._watch.confirmed = self._tracking = True
+        self._bank = Bank.of_poses(*given_pose(self._map, (x, y, yaw), covariance), self._hands, CORE, (1, WIDE_DRIFT))
+        self._monitor.confirmed = self._tracking = True
         if self._log.times:
             self._t = t if t > 0 and self.covers(t) else self._log.times[-1]
 
     def update(self, scan: Scan) -> Fix:
         """The fix at the stamp of a scan that odometry covers."""
         self._advance(scan.stamp)
-        if self._novelty.admits(scan, self._log.at(scan.stamp), self._tracking and not self._watch.uneasy):
-            near = self._bank.mean[0, :YAW] if self._bank is not None and self._watch.confirmed else None
-            if readings := self._sensing.read(scan, self._log, self._t, near):
-                self._correct(readings)
+        novel = self._novelty.admits(scan, self._log.at(scan.stamp), self._tracking and not self._monitor.slipped)
+        if novel and (batch := Batch.of_scan(self._map, scan)):
+            self._correct(*carried(batch, scan.stamp, self._log, self._t, self._map.motion.scale))
         if self._bank is None:
             return Fix(scan.stamp, np.full(POSE, np.nan), np.full((POSE, POSE), np.nan), NO_FIX)
         return self._fix(self._bank, scan.stamp)
@@ -103,47 +107,55 @@ class Tracker:
             return
         if self._bank is not None:
             for leg in self._log.legs(self._t, t):
-                predict(self._bank, leg, self._map.motion, self._sensing.memory, self._map.dim)
+                predict(self._bank, leg, self._map.motion, self._linearize.memory, self._map.dim)
             if self._bank.covariance[0, X, X] + self._bank.covariance[0, Y, Y] > WIDEST_VARIANCE:
                 self.reset()
         self._t = t
 
-    def _correct(self, readings: Readings) -> None:
-        bank = self._candidates(readings)
-        distrusted = self._watch.distrusted(readings.channel // 2)
-        measurements = self._sensing.linearize(bank, readings, self._terms_of(bank, readings))
-        verdict = correct(bank, measurements, distrusted)
+    def _correct(self, batch: Batch, turn: Floats) -> None:
+        """Update by the cells where they can weigh a scan, and else by the linearized model."""
+        monitor, innovations = self._monitor, None
+        by_cells = None if np.isfinite(batch.bearing).any() else self._by_cells
+        bank = self._candidates(batch)
+        if by_cells:
+            bank = bank.with_both_priors()
+            innovations = by_cells(bank, batch, self._novelty.travel, monitor.scans)
+        if innovations is None:
+            rows = most_telling(self._map, batch, bank.mean[0, :YAW] if monitor.confirmed else None)
+            measurements = self._linearize(bank, batch, turn, rows)
+            innovations = correct(bank, measurements, monitor.suspected(measurements.channel // 2))
         self._bank = bank.reduced()
-        self._watch.observe(readings.channel, verdict, self._tracking)
+        monitor.observe(innovations, self._tracking)
+        heard = np.array([sorted(monitor.voters)])
+        shift, heading = self._map_error.variances(heard, np.ones(heard.shape), self._bank.mean[:1])
+        most = (
+            (2 * self._map.radio_map.path_sigma) ** 2 if self._bank.in_lane[0] else np.inf
+        )  # in a lane it errs as the survey did
+        self._map_variances = min(float(shift[0]), most), float(heading[0])
 
-    def _candidates(self, readings: Readings) -> Bank:
+    def _candidates(self, batch: Batch) -> Bank:
         """The hypotheses so far, and new rivals as far as recent readings call for them."""
-        bank, watch, size = self._bank, self._watch, CORE + len(self._terms)
+        bank, monitor, size = self._bank, self._monitor, CORE + len(self._linearize.terms)
         if bank is not None:
             vague = bank.covariance[0, YAW, YAW] > VAGUE_YAW**2
-            if vague or watch.refuted or (watch.uneasy and len(bank) <= len(self._hands)):
-                nearby = slipped_poses(bank.mean[0, :POSE], bank.covariance[0, :POSE, :POSE])
-                rivals = Bank.of_poses(*nearby, self._hands, size)
-                bank = rivals if vague else bank.joined(rivals, HANDICAP)
-            if not watch.refuted:
+            if vague or monitor.refuted or (monitor.slipped and len(bank) <= len(self._hands)):
+                variances = bank.covariance[0].diagonal()[:POSE] * [GATE**2, GATE**2, 1, 1]
+                rivals = Bank.of_poses(*poses_around(bank.mean[0, :POSE], variances), self._hands, size, (WIDE_DRIFT,))
+                bank = rivals if vague else bank.joined(rivals)
+            if not monitor.refuted:
                 return bank
-        seeds = Bank.of_poses(*seed_poses(self._map, readings, self._searches), self._hands, size)
+        seeds = Bank.of_poses(*self._search(batch), self._hands, size, (1, WIDE_DRIFT) if self._likelihood else (1,))
         self._searches += 1
-        watch.restart()
-        return seeds if bank is None else bank.joined(seeds, HANDICAP)
+        monitor.restart()
+        return seeds if bank is None else bank.joined(seeds)
 
-    def _terms_of(self, bank: Bank, readings: Readings) -> Ints:
-        """(M,) the terms that hold the measurements' lasting residuals. A new one displaces the longest unused."""
-        channels, terms = readings.channel.tolist(), self._terms
-        room = MAX_READINGS * (2 if len(readings.sighted) else 1)
-        for channel in channels:
-            if channel in terms:
-                terms[channel] = terms.pop(channel)
-        for channel in channels:
-            if channel not in terms:
-                terms[channel] = terms.pop(next(iter(terms))) if len(terms) >= room else CORE + len(terms)
-                bank.renew(terms[channel])
-        return np.array([terms[channel] for channel in channels])
+    def _search(self, batch: Batch) -> tuple[Floats, Floats]:
+        """Poses (K, 4) with covariances (K, 4, 4) that cover where one scan may be from."""
+        found = self._likelihood.locate(batch) if self._likelihood else None
+        if found is None or np.isnan(found.position[0, 0]):
+            return ring_poses(self._map, batch, self._searches)
+        rest = 0, POSE - self._map.dim
+        return poses_around(np.pad(found.position[0], rest), 4 * np.pad(found.covariance[0].diagonal(), rest))
 
     def _fix(self, bank: Bank, t: float) -> Fix:
         pose, covariance = bank.moments()
@@ -151,20 +163,20 @@ class Tracker:
             step = np.array(step_between(self._log.at(self._t), self._log.at(t))) * (1, bank.hand[0], bank.hand[0])
             pose[[X, Y, YAW]] = compose(pose[[X, Y, YAW]], step)
         spread, own = covariance[X, X] + covariance[Y, Y], bank.covariance[0, X, X] + bank.covariance[0, Y, Y]
-        doubt, yaw_doubt = self._map_error.variances(self._watch.voters, pose[X], pose[Y])
+        unseen, unseen_yaw = (MOUNTING**2 + variance for variance in self._map_variances)
         slack = 2 if self._tracking else 1  # so that the status does not flicker at a limit
-        settled = spread < slack * (4 * own + doubt) and covariance[YAW, YAW] < slack * KNOWN_YAW**2
-        self._tracking = settled and self._watch.confirmed and (self._tracking or self._watch.agreed())
-        if self._watch.lost:
-            doubt += self._map_error.anywhere(pose[X], pose[Y])
+        settled = spread < slack * (4 * own + unseen) and covariance[YAW, YAW] < slack * KNOWN_YAW**2
+        self._tracking = settled and self._monitor.confirmed and (self._tracking or self._monitor.agreed())
+        if self._monitor.lost:
+            unseen += self._map_error.anywhere(pose[X], pose[Y])
         for axis in range(self._map.dim):
-            covariance[axis, axis] += doubt
-        if spread + doubt > WIDEST_VARIANCE:
-            covariance *= WIDEST_VARIANCE / (spread + doubt)
+            covariance[axis, axis] += unseen
+        if spread + unseen > WIDEST_VARIANCE:
+            covariance *= WIDEST_VARIANCE / (spread + unseen)
         if self._tracking:
             pose[YAW], self._searches = wrap(pose[YAW]), 0
-            covariance[YAW, YAW] += yaw_doubt
+            covariance[YAW, YAW] += unseen_yaw
             return Fix(t, pose, covariance, TRACKING)
         covariance[YAW] = covariance[:, YAW] = 0.0
         pose[YAW], covariance[YAW, YAW] = np.nan, UNKNOWN_YAW_VARIANCE
-        return Fix(t, pose, covariance, LOST if self._watch.lost else UNCERTAIN)
+        return Fix(t, pose, covariance, LOST if self._monitor.lost else UNCERTAIN)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +12,7 @@ from ..landmark_map import LandmarkMap
 from ..survey import Scan, Survey
 
 BLOCK_READINGS = 16_384  # in one batch: its temporaries stay in the cache
-BLOCK_COUNTS = 1_000_000  # scans times landmarks in one batch
-CHI_SQUARED_95 = {2: 5.991, 3: 7.815}  # by dimensions
+LARGEST = 1e6  # m, or pixels; drivers say "no echo" with the largest number that they can
 
 
 @dataclass(frozen=True)
@@ -22,6 +21,7 @@ class Batch:
 
     landmark: Ints  # (B, N) rows of the map
     value: Floats  # (B, N)
+    t: Floats  # (B, N)
     bearing: Floats  # (B, N)
     sensor: Floats  # (B, N, 3)
     complete: Bools  # (B,)
@@ -31,25 +31,26 @@ class Batch:
         """The readings of known landmarks in a scan, or None if it has none."""
         index = landmark_map.index
         landmark = np.array([index.get(name, -1) for name in scan.ids], dtype=np.intp)
-        rows = np.flatnonzero((landmark >= 0) & landmark_map.model.signal.is_reading(scan.value))[None]
+        rows = ((landmark >= 0) & _usable(landmark_map, scan)).nonzero()[0][None]
         if not rows.size:
             return None
-        return cls(landmark[rows], scan.value[rows], scan.bearing[rows], scan.sensor[rows], np.array([scan.complete]))
+        columns = scan.value[rows], scan.t[rows], scan.bearing[rows], scan.sensor[rows]
+        return cls(landmark[rows], *columns, np.array([scan.complete]))
 
     @classmethod
     def of_survey(cls, landmark_map: LandmarkMap, survey: Survey) -> Iterator[tuple[Ints, Batch]]:
         """Batches that cover every scan with a known landmark, each with its scans' indices (B,)."""
         survey = survey.on_landmarks(landmark_map.ids)
-        usable = landmark_map.model.signal.is_reading(survey.value)
+        usable = _usable(landmark_map, survey)
         survey = survey if usable.all() else survey.keep_readings(usable)
         sizes = survey.sizes
         for size in np.unique(sizes[sizes > 0]).tolist():
             alike = np.flatnonzero(sizes == size)
-            step = max(1, min(BLOCK_READINGS // size, BLOCK_COUNTS // len(landmark_map.ids)))
+            step = max(1, BLOCK_READINGS // max(size, len(landmark_map.ids) // 64))
             for scans in np.split(alike, range(step, len(alike), step)):
                 rows = survey.starts[scans, None] + np.arange(size)
-                columns = (survey.value[rows], survey.bearing[rows], survey.sensor[rows], survey.complete[scans])
-                yield scans, cls(survey.landmark[rows].astype(np.intp), *columns)
+                columns = survey.value[rows], survey.t[rows], survey.bearing[rows], survey.sensor[rows]
+                yield scans, cls(survey.landmark[rows].astype(np.intp), *columns, survey.complete[scans])
 
     def take(self, scans: Ints | Bools) -> Batch:
         return Batch(*(column[scans] for column in vars(self).values()))
@@ -82,24 +83,11 @@ class Located:
         return Located(np.where(np.isnan(offset), np.nan, position), self.covariance + outer(offset))
 
 
-Method = Callable[[Batch], Located]
-
-
 def outer(vectors: Floats) -> Floats:
     """(..., D, D) outer products of vectors (..., D) with themselves."""
     return vectors[..., :, None] * vectors[..., None, :]
 
 
-def needed_widening(found: Located, truth: Floats, weight: Floats, excused: float = 0.0) -> float:
-    """The factor on the covariances with which the 95 % ellipses hold that share of weighted (B,) truths (B, D).
-
-    A further share of the truths may be `excused` from being held.
-    """
-    answered = np.isfinite(found.position[:, 0] + found.covariance.sum(axis=(1, 2)))
-    if not answered.any():
-        return 1.0
-    error = (found.position - truth)[answered, :, None]
-    squares = (error.transpose(0, 2, 1) @ np.linalg.pinv(found.covariance[answered]) @ error).ravel()
-    order = np.argsort(squares)
-    below = np.cumsum(weight[answered][order])
-    return float(np.interp((0.95 - excused) * below[-1], below, squares[order])) / CHI_SQUARED_95[truth.shape[1]]
+def _usable(landmark_map: LandmarkMap, readings: Scan | Survey) -> Bools:
+    sound = (readings.value < LARGEST) & (np.abs(readings.sensor).max(axis=1, initial=0.0) < LARGEST)
+    return sound & landmark_map.model.signal.is_reading(readings.value)

@@ -1,0 +1,97 @@
+"""What each hypothesis expects of a scan's readings, as linear functions of its state."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...arrays import Floats, Ints
+from ...geometry import rotate, wrap
+from ...landmark_map import LandmarkMap
+from ...models.geometry import bearing_gradient, bearing_of, by_yaw
+from ...models.model import TAIL
+from ..batch import Batch
+from ..fix import FINEST_VARIANCE
+from .bank import CORE, GAIN, YAW, Bank
+from .readings import MAX_READINGS
+
+UNLEARNED_MEMORY = 3.0  # m over which half of an error is taken to be correlated, where the map has not measured that
+LEAST_SHARE = 0.03  # some of an error is always correlated, and some is always fresh
+GAIN_SPREAD = 0.7  # how far another receiver's gain may be off, in units of a reading's noise
+
+
+@dataclass(frozen=True)
+class Linearized:
+    """M measurements, first the levels and then any bearings, as linear functions of K states of D terms."""
+
+    channel: Ints  # (M,) twice the device, plus 1 for a bearing
+    residual: Floats  # (K, M) measured minus expected
+    jacobian: Floats  # (K, M, D)
+    noise: Floats  # (K, M) variance of the part that is new in each reading
+
+
+class Linearizer:
+    """A map's measurement model, with each channel's error split into a correlated part and a fresh one."""
+
+    def __init__(self, landmark_map: LandmarkMap) -> None:
+        self._map, model = landmark_map, landmark_map.model
+        learned = model.correlation_length > 0
+        self.memory = model.correlation_length if learned else UNLEARNED_MEMORY
+        self._share = min(max(model.correlated_share, LEAST_SHARE), 1 - LEAST_SHARE) if learned else 0.5
+        self._ids_of_device = np.bincount(landmark_map.device)[landmark_map.device]
+        self.terms: dict[int, int] = {}  # the state's term for each channel's correlated error, longest unused first
+
+    def __call__(self, bank: Bank, batch: Batch, turn: Floats, rows: Ints) -> Linearized:
+        """Linearize the readings `rows` (N,) of one scan, each taken with the base turned by `turn`."""
+        model, dim, count = self._map.model, self._map.dim, len(rows)
+        landmark, bearing, cells = batch.landmark[0, rows], batch.bearing[0, rows], self._map.radio_map.cells
+        hand, yaw = bank.hand[:, None], bank.mean[:, YAW, None]
+        arm = rotate(bank.mounted(batch.sensor[0, rows]), yaw)
+        offset = self._map.positions[landmark] - bank.mean[:, None, :YAW] - arm
+        level, gradient, distance = model.linearize(landmark, offset, bearing)
+        residual, variance = model.signal.level(batch.value[0, rows]) - level, model.spread(distance) ** 2
+        if cells is not None:
+            departure, unexplained = cells.at(landmark[None], (bank.mean[:, :YAW] + arm.mean(axis=1))[:, :dim])
+            residual, variance = residual - departure, variance * unexplained[:, None]
+
+        channel = 2 * self._map.device[landmark]
+        if len(seen := np.isfinite(bearing).nonzero()[0]):
+            miss = wrap(hand * (bearing + turn[rows])[seen] - bearing_of(offset[:, seen], yaw))
+            residual, gradient = np.hstack([residual, miss]), np.hstack([gradient, bearing_gradient(offset[:, seen])])
+            variance = np.hstack([variance, np.full(miss.shape, model.bearing_noise**2)])
+            both = np.concatenate([np.arange(count), seen])
+            landmark, channel, arm, distance = landmark[both], channel[both], arm[:, both], distance[:, both]
+            channel[count:] += 1
+        variance = variance * (TAIL + 3) / (TAIL + 1) + FINEST_VARIANCE  # a Gaussian as informative as the Student-t
+        terms, gradient = self._terms_of(bank, channel), -gradient[..., :dim]
+        squared_gradient = (gradient * gradient).sum(axis=2)
+
+        jacobian = np.zeros((*residual.shape, bank.mean.shape[1]))
+        jacobian[:, :, :dim], jacobian[:, :, YAW] = gradient, by_yaw(gradient, arm)
+        jacobian[:, count:, YAW] -= 1.0
+        jacobian[:, :count, GAIN] = GAIN_SPREAD * model.noise
+        correlated = self._share * variance + squared_gradient * self._map.sigma[landmark] ** 2 / dim
+        jacobian[:, np.arange(len(terms)), terms] = np.sqrt(correlated)
+        residual -= (jacobian[:, :, GAIN:] @ bank.mean[:, GAIN:, None])[:, :, 0]
+
+        fresh = (1 - self._share) * variance
+        if model.skew != 1:
+            fresh[:, :count] += (model.skew**2 - 1) * variance[:, :count] * (residual[:, :count] > 0)
+        fresh *= np.minimum(np.bincount(terms)[terms], self._ids_of_device[landmark])  # together they count once
+        width = bank.covariance[:, :dim, :dim].trace(axis1=1, axis2=2)[:, None]
+        curvature = squared_gradient * (width / distance) ** 2  # the second-order term, which a wide hypothesis feels
+        return Linearized(channel, residual, jacobian, fresh + curvature)
+
+    def _terms_of(self, bank: Bank, channel: Ints) -> Ints:
+        """(M,) the terms that hold the channels' correlated errors. A new one displaces the longest unused."""
+        channels, terms = channel.tolist(), self.terms
+        room = MAX_READINGS * (2 if channels[-1] % 2 else 1)
+        for each in channels:
+            if each in terms:
+                terms[each] = terms.pop(each)
+        for each in channels:
+            if each not in terms:
+                terms[each] = terms.pop(next(iter(terms))) if len(terms) >= room else CORE + len(terms)
+                bank.renew(terms[each])
+        return np.array([terms[each] for each in channels])
