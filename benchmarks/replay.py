@@ -13,11 +13,15 @@ from typing import Any
 import numpy as np
 
 from landmark2vec_ros import api
-from landmark2vec_ros.evaluation import evaluate_fixes
+from landmark2vec_ros.arrays import Floats
+from landmark2vec_ros.evaluation import Errors, evaluate_fixes
+from landmark2vec_ros.geometry import align
+from landmark2vec_ros.landmark_map import LandmarkMap
 from landmark2vec_ros.localization.fix import Fixes
 from landmark2vec_ros.sources import cloud, simulated
 from landmark2vec_ros.sources.clock import as_stamp, seconds
 from landmark2vec_ros.storage.inputs import read_survey
+from landmark2vec_ros.storage.tables.poses import read_poses
 from landmark2vec_ros.survey import Odometry, Survey
 
 from .harness import Row, Unavailable, recording
@@ -34,6 +38,7 @@ from landmark2vec_ros.nodes.rig import Rig, RigTimeout
 
 AHEAD = 40  # scans sent beyond the last answer
 START = 1000.0  # s; a stamp of zero would mean "no stamp"
+AGREEMENT = 0.05  # share by which the errors over topics and from files may differ
 SETTLING = 30.0  # s of a tracked drive that are not scored, as it starts with no pose
 
 
@@ -45,6 +50,8 @@ def run() -> Iterator[Row]:
     first, second = np.array_split(np.arange(len(drive)), 2)
     yield from _site("lost_in_the_woods, ranges, bearings and odometry", woods, drive.take(first), drive.take(second))
 
+    yield from radio_slam("todai_b14")
+
     corridor = recording("sod_hcxy")
     survey, test = (
         stamped(read_survey(corridor / f"{part}scans.csv", signal="rss", poses=corridor / f"{part}poses_truth.csv"))
@@ -52,6 +59,46 @@ def run() -> Iterator[Row]:
     )
     yield from _site("sod_hcxy, RSS alone", corridor, survey, test)
     yield from _site("sod_hcxy, RSS and known poses", corridor, survey, test, known=True)
+
+
+def radio_slam(name: str) -> Iterator[Row]:
+    """Map one drive from RSS and odometry and track another: once over topics, and once from the files."""
+    folder = recording(name)
+    survey, test = (
+        read_survey(folder / f"{part}scans.csv", signal="rss", odom=folder / f"{part}odom.csv")
+        for part in ("", "test_")
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        database, map_folder = Path(scratch) / "survey.db", Path(scratch) / "map"
+        collect(stamped(survey), database)
+        recorded = api.train(database, map_folder)
+        live = _tracking_error(folder, recorded, localize(stamped(test), map_folder), START)
+    direct = api.train(survey)
+    offline = _tracking_error(folder, direct, api.localize(direct, test), 0.0)
+    yield Row(
+        f"{name}, RSS and odometry: mean error of the mapper's poses",
+        f"{live.mean:.3f} m",
+        f"{offline.mean:.3f} m from the files",
+        f"{len(live.each):,} and {len(offline.each):,} poses",
+        abs(live.mean - offline.mean) <= AGREEMENT * offline.mean,
+    )
+
+
+def _tracking_error(folder: Path, landmark_map: LandmarkMap, fixes: Fixes, start: float) -> Errors:
+    """Errors on the test drive, in the frame that takes the map's trajectory rigidly onto the first drive's true path.
+
+    `start` is what the clock of the map and the fixes is ahead of the files' by.
+    """
+
+    def true_at(part: str, t: Floats) -> Floats:
+        path = read_poses(folder / f"{part}poses_truth.csv")
+        return np.column_stack([np.interp(t - start, path.t, axis, np.nan, np.nan) for axis in path.pose[:, :4].T])
+
+    assert landmark_map.trajectory is not None
+    found, truth = landmark_map.trajectory.pose[:, :2], true_at("", landmark_map.trajectory.t)[:, :2]
+    known, settled = np.isfinite(truth[:, 0]), fixes.t >= fixes.t[0] + SETTLING
+    transform = align(found[known], truth[known], "rigid", mirror=False)
+    return evaluate_fixes(fixes, np.where(settled[:, None], true_at("test_", fixes.t), np.nan), transform).errors
 
 
 def stamped(survey: Survey) -> Survey:
