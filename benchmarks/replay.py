@@ -36,7 +36,7 @@ from landmark2vec_ros.nodes import messages
 from landmark2vec_ros.nodes.driver import Driver
 from landmark2vec_ros.nodes.rig import Rig, RigTimeout
 
-AHEAD = 40  # scans sent beyond the last answer
+AHEAD = 80  # messages sent beyond the last answer
 START = 1000.0  # s; a stamp of zero would mean "no stamp"
 AGREEMENT = 0.05  # share by which the errors over topics and from files may differ
 SETTLING = 30.0  # s of a tracked drive that are not scored, as it starts with no pose
@@ -115,6 +115,7 @@ def play(rig: Rig, driver: Driver, survey: Survey, answers: Sequence[Any], *, kn
     samples = np.column_stack([track.t, track.pose]).tolist()
     reaching = np.searchsorted(track.t, survey.scan_t) + 1  # how many samples it takes to reach each scan
     sent = reaching[0] - 1
+    ahead = max(2, AHEAD * len(survey) // (len(survey) + reaching[-1] - sent))
 
     def await_answer(row: int, patience: float) -> None:
         with suppress(RigTimeout):
@@ -127,8 +128,8 @@ def play(rig: Rig, driver: Driver, survey: Survey, answers: Sequence[Any], *, kn
         for sample in samples[sent : reaching[row]]:
             driver.send_odometry(*sample)
         sent = reaching[row]
-        if row >= AHEAD:
-            await_answer(row - AHEAD, 0.5)
+        if row >= ahead:
+            await_answer(row - ahead, 0.5)
     await_answer(-1, 5.0)
 
 
@@ -140,6 +141,7 @@ def collect(survey: Survey, path: Path, *, known: bool = False) -> None:
         answers = rig.listen(PointCloud2, cloud.TOPIC)
         rig.connect({simulated.READINGS_TOPIC: 1, simulated.ODOMETRY_TOPIC: 1, "true_pose": int(known)})
         play(rig, driver, survey, answers, known=known)
+        rig.idle(0.2)  # the last odometry gets no answer
         rig.stop(collector)
 
 

@@ -12,7 +12,7 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
-from rclpy.qos import QoSProfile
+from rclpy.qos import QoSProfile, ReliabilityPolicy
 from std_srvs.srv import Trigger
 
 from ..errors import Landmark2VecError
@@ -21,7 +21,7 @@ from ..sources.settings import ROS_OWN
 
 OK, WARN, ERROR, STALE = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR, DiagnosticStatus.STALE
 EVERY_NODES_TOPICS = {"/diagnostics", "/parameter_events"}
-BURST = 16  # messages
+BURST = 16  # messages of a reliable topic
 QUIET = 5  # first reports of which only errors are logged, as other nodes are still starting
 
 
@@ -67,11 +67,15 @@ class BaseNode(Node):
         return self.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
     def subscribe(self, kind: Any, topic: str, callback: Callable[[Any], None], qos: QoSProfile) -> None:
-        """Subscribe so that a backlog is taken in bursts, which spares the executor's costly round for each."""
+        """Subscribe so that a backlog is taken in bursts, which spares the executor's costly round for each.
+
+        A sensor's backlog is taken whole, or in a fast replay odometry would fall behind the scans and overflow.
+        """
+        burst = qos.depth if qos.reliability == ReliabilityPolicy.BEST_EFFORT else BURST
 
         def take_burst(message: Any) -> None:
             callback(message)
-            for _ in range(BURST):
+            for _ in range(burst):
                 if not (queued := subscription.handle.take_message(kind, False)):
                     break
                 callback(queued[0])
