@@ -100,6 +100,11 @@ def test_a_hotspot_that_rides_on_the_robot_is_left_off_and_named(single, rng):
     assert "rides on the robot" in quality.left_out["hotspot"]
 
 
+def test_so_is_one_that_is_on_for_a_part_of_the_drive(rng):
+    phone = np.where(np.arange(1500) < 600, -42 + 2 * rng.standard_normal(1500), np.nan)
+    assert list(screened(with_columns(phone, ["phone"]))[1].left_out) == ["phone"]
+
+
 def test_several_ids_of_one_access_point_are_fitted_as_one(rng):
     twins = MATRIX[:, [3, 3, 9]] + np.array([-2.0, 0.0, -6.0]) + rng.standard_normal((1500, 3))
     twins[rng.random(twins.shape) < 0.1] = np.nan
@@ -176,7 +181,7 @@ def test_a_robot_that_never_moved_is_refused(signal, odometry, scans):
         screened(survey if odometry else replace(survey, odometry={}))
 
 
-@pytest.mark.parametrize("site", [{}, {"reach": 10.0}, {"signal": "range"}])
+@pytest.mark.parametrize("site", [{}, {"seed": 2}, {"reach": 10.0}, {"reach": 10.0, "seed": 2}, {"signal": "range"}])
 def test_a_robot_that_was_parked_for_most_of_the_survey_still_maps(site, rng):
     drive = simulate(SimulationSettings(scans=150, speed=8.0, **site))
     dock = np.append(drive.site.landmarks.positions[0, :2] + 1.5, [0, 0])

@@ -14,7 +14,6 @@ PAIRS = 20_000_000  # of readings in one scan, compared in all
 TOGETHER = 0.7  # share of either id's scans that must hold the other
 FEWEST = 10  # scans that hold both
 APART = 2.5  # dB by which the levels of one device differ at most, about their mean difference
-SWING = 3.0  # and how many times more than that they must vary from place to place
 
 
 @dataclass(frozen=True)
@@ -63,13 +62,10 @@ def find_devices(vectors: Survey, anchors: Floats, rng: np.random.Generator) -> 
     if not len(n):
         return devices
     sums, squares, products = level.T @ heard, level.power(2).T @ heard, level.T @ level
-    mean_a, mean_b, square_a, square_b, product = (
-        np.asarray(matrix.tocsr()[row, column]).ravel() / n
-        for matrix, row, column in ((sums, a, b), (sums, b, a), (squares, a, b), (squares, b, a), (products, a, b))
+    mean, square = (
+        np.asarray(pairs.tocsr()[a, b]).ravel() / n for pairs in (sums - sums.T, squares + squares.T - 2 * products)
     )
-    variance = square_a - mean_a**2 + square_b - mean_b**2
-    apart = variance - 2 * (product - mean_a * mean_b)
-    alike = np.flatnonzero((apart < APART**2) & (SWING**2 * apart < variance / 2))
+    alike = np.flatnonzero(square - mean**2 < APART**2)
 
     columns, members = level.tocsc(), np.ones(len(times), dtype=int)
     precedence = np.where(np.isfinite(anchors[:, 0]), np.inf, times)

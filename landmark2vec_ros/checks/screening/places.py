@@ -5,20 +5,19 @@ Scans that agree on some landmarks were taken near each other, so they should ag
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...arrays import Bools, Floats, Ints
-from ...mapping.ranking import direction, largest
+from ...mapping.ranking import largest
 from ...models import SIGNALS
 from ...survey import Survey
-from .scans import VECTOR, tables
+from .scans import VECTOR, fingerprints
 
 SAMPLE = 1000  # vectors compared
 UNUSUAL = 200  # and in a second look
 FEWEST = 30  # vectors, or predicted readings of a landmark, that a verdict needs
-FOLDS = 4
 NEIGHBOURS = 8
 MARGIN = 0.1  # of correlation, by which true readings beat shuffled ones
 FAINT = 0.15  # of a signal's typical noise: a smaller change with place is that of a robot that stands
@@ -26,7 +25,7 @@ RIDING = 0.3  # of the other landmarks' correlation
 LEADERS = 4  # a standing robot hears fewer landmarks than this, and under a third of all, as the strongest
 STEADY = 5.0  # dB; and its strongest reading varies by less than this
 VISIT = 20.0  # dB over a landmark's usual level that show a drive past it, however long the robot was parked
-ALWAYS = 0.7  # share of the scans that hear what rides along
+OFTEN = 0.25  # share of the scans that must hear what rides along
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,7 @@ class PlaceEvidence:
     """What the vectors say of themselves."""
 
     placeless: bool  # the readings do not change with place
-    riders: Bools  # (L,) strong and heard all along, yet the same everywhere
+    riders: Bools  # (L,) strong and often heard, yet the same everywhere
 
 
 def place_evidence(vectors: Survey, rng: np.random.Generator) -> PlaceEvidence:
@@ -45,13 +44,13 @@ def place_evidence(vectors: Survey, rng: np.random.Generator) -> PlaceEvidence:
     usable = np.flatnonzero(vectors.sizes >= VECTOR)
     if len(usable) < max(FEWEST, len(vectors) / 2):
         return PlaceEvidence(False, np.zeros(len(vectors.ids), dtype=bool))
-    evidence = _judge(vectors.take(rng.permutation(usable)[:SAMPLE]), rng)
-    if not evidence.placeless or len(usable) <= UNUSUAL:
+    evidence = _judge(vectors.take(rng.permutation(usable)[:SAMPLE]), OFTEN, rng)
+    if not evidence.placeless:
         return evidence
     departure, times = _departures(vectors)
-    surprise = departure**2 / (2 * departure.var() + 1e-18) - np.log(times / len(vectors))
-    unusual = np.argsort(np.bincount(vectors.scan, surprise)[usable] / vectors.sizes[usable])[-UNUSUAL:]
-    return _judge(vectors.take(usable[unusual]), rng)
+    improbable = departure**2 / (2 * departure.var() + 1e-18) - np.log(times / len(vectors))
+    unusual = np.argsort(np.bincount(vectors.scan, improbable)[usable] / vectors.sizes[usable])[-UNUSUAL:]
+    return _judge(vectors.take(usable[unusual]), 1 - OFTEN, rng)  # or the dock's landmarks would seem to ride
 
 
 def seems_to_stand(vectors: Survey) -> bool:
@@ -59,17 +58,14 @@ def seems_to_stand(vectors: Survey) -> bool:
 
     Those are a handful of scans, and RSS, whose fading and channel hopping can pass for a change of place.
     """
-    if not SIGNALS[vectors.signal].fades:
-        level = SIGNALS[vectors.signal].level(vectors.value)
-        return bool(len(vectors) < FEWEST and _departures(vectors)[0].std() < FAINT * level.std())
-    times = np.bincount(vectors.landmark)
-    usual = np.bincount(vectors.landmark, vectors.value) / np.maximum(times, 1)
-    leading, levels = largest(vectors, vectors.value, 1)
-    leader, best = leading[vectors.sizes > 0, 0], levels[vectors.sizes > 0, 0]
+    signal, (departure, times) = SIGNALS[vectors.signal], _departures(vectors)
+    if not signal.fades:
+        return bool(len(vectors) < FEWEST and departure.std() < FAINT * signal.level(vectors.value).std())
+    leader, best = (column[:, 0] for column in largest(vectors, vectors.value, 1))
     share = np.unique(leader, return_counts=True)[1] / len(leader)
-    leaders = np.exp(-share @ np.log(share))
-    visited = np.unique(leader[(best > usual[leader] + VISIT) | (times[leader] < len(leader) / 2)])
-    return bool(leaders < min(LEADERS, len(vectors.ids) / 3) and best.std() < STEADY and len(visited) < LEADERS)
+    passed = (vectors.landmark == leader[vectors.scan]) & ((departure > VISIT) | (times < len(vectors) / 2))
+    few_leaders = np.exp(-share @ np.log(share)) < min(LEADERS, len(vectors.ids) / 3)
+    return bool(few_leaders and best.std() < STEADY and len(np.unique(vectors.landmark[passed])) < LEADERS)
 
 
 def _departures(vectors: Survey) -> tuple[Floats, Ints]:
@@ -78,47 +74,38 @@ def _departures(vectors: Survey) -> tuple[Floats, Ints]:
     return level - np.bincount(vectors.landmark, level)[vectors.landmark] / times, times
 
 
-def _judge(sample: Survey, rng: np.random.Generator) -> PlaceEvidence:
+def _judge(sample: Survey, often: float, rng: np.random.Generator) -> PlaceEvidence:
     """Compare how well vectors predict each other with a copy whose values are shuffled within each."""
-    signal, count = SIGNALS[sample.signal], len(sample.ids)
-    nearness = direction(signal) * signal.level(sample.value)
-    moments = _moments(sample, nearness)
-    shuffled = _moments(sample, nearness[np.lexsort([rng.random(len(nearness)), sample.scan])])
+    shuffled = replace(sample, value=sample.value[np.lexsort([rng.random(len(sample.value)), sample.scan])])
+    moments = _moments(sample)
     pooled = moments.sum(axis=1)
-    overall = float(_correlation(pooled))
+    overall, chance = float(_correlation(pooled)), float(_correlation(_moments(shuffled).sum(axis=1)))
     change = overall * np.sqrt(pooled[1] / max(pooled[0], 1))
-    flat = overall < max(float(_correlation(shuffled.sum(axis=1))), 0.0) + MARGIN or change < FAINT * signal.typical[2]
+    flat = overall < max(chance, 0.0) + MARGIN or change < FAINT * SIGNALS[sample.signal].typical[2]
 
-    heard = np.bincount(sample.landmark, minlength=count)
-    strong = np.bincount(sample.landmark, nearness, count) > np.median(nearness) * heard
-    suspects = strong & (heard > ALWAYS * len(sample)) & (moments[0] >= FEWEST)
-    riders = suspects & (_correlation(moments) < RIDING * overall) & (overall > 3 * MARGIN)
+    heard, level = fingerprints(sample)
+    times = heard.getnnz(axis=0)
+    strong = np.asarray(level.sum(axis=0)).ravel() > np.median(level.data) * times
+    suspects = strong & (times > often * len(sample)) & (moments[0] >= FEWEST)
+    riders = suspects & (_correlation(moments) < RIDING * overall) & (overall > RIDING)
     return PlaceEvidence(bool(flat and pooled[0] >= FEWEST * VECTOR), riders)
 
 
-def _moments(sample: Survey, nearness: Floats) -> Floats:
+def _moments(sample: Survey) -> Floats:
     """(4, L) count, and sums of actual², predicted² and their product, of levels about each landmark's mean.
 
-    A reading is predicted by the scans most like its own in the landmarks of the other folds.
+    The landmarks are split in two halves, and a reading is predicted by the scans most like its own in the other half.
     """
-    count = len(sample.ids)
-    low, high = np.quantile(nearness, [0.01, 0.99])
-    heard, features = tables(sample, np.clip(nearness, low, high) - low + 0.1 * (high - low))
-    cells = features.tocoo()
-    times = np.bincount(cells.col, minlength=count)
-    centred = features.copy()
+    count, (heard, features) = len(sample.ids), fingerprints(sample)
+    cells, centred, times = features.tocoo(), features.copy(), heard.getnnz(axis=0)
     centred.data = cells.data - (np.bincount(cells.col, cells.data, count) / np.maximum(times, 1))[cells.col]
-    fold = np.argsort(np.argsort(-times, kind="stable")) % FOLDS
-    grams = [(part @ part.T).astype(np.float32).toarray() for part in (features[:, fold == f] for f in range(FOLDS))]
-    neighbours, whole = min(NEIGHBOURS, len(sample) // 10), sum(grams)
-    moments = np.zeros((4, count))
-    for number, gram in enumerate(grams):
-        others = whole - gram
-        distance = others.diagonal() - 2 * others
+    half = np.argsort(np.argsort(-times, kind="stable")) % 2
+    neighbours, moments = min(NEIGHBOURS, len(sample) // 10), np.zeros((4, count))
+    for number in np.unique(half[cells.col]):
+        gram = (features[:, half != number] @ features[:, half != number].T).toarray()
+        distance = gram.diagonal() - 2 * gram
         np.fill_diagonal(distance, np.inf)
-        own = np.flatnonzero(fold[cells.col] == number)
-        if not len(own):
-            continue
+        own = np.flatnonzero(half[cells.col] == number)
         nearest = np.argpartition(distance, neighbours, axis=1)[cells.row[own], :neighbours]
         at = nearest.ravel(), np.repeat(cells.col[own], neighbours)
         total, votes = (np.asarray(table[at]).reshape(-1, neighbours).sum(axis=1) for table in (centred, heard))
