@@ -19,8 +19,7 @@ from .layout import Layout
 MOST_KNOWN = 300  # points that bend a layout
 SLACK = 0.01  # variance of a known point about a smooth bend, as a share of the bend's
 WARP_REACH = 0.6  # radii of the site over which a known point bends it
-LINKED_SHARE = 1 / 60  # of the scans, to which each one is linked
-LINKS = (20, 50)  # but at least and at most so many
+LINKS = 30  # from each scan to those most like it
 CHAIN_DECAY = 0.002  # how fast a known place loses its hold along the links
 MOST_LINKED = 8000  # scans
 
@@ -30,7 +29,7 @@ def known_path(survey: Survey, dim: int) -> Floats:
     return np.where(survey.has_position[:, None], np.nan_to_num(survey.known[:, :dim]), np.nan)
 
 
-def bend(survey: Survey, anchors: Floats, layout: Layout, slack: float = SLACK) -> tuple[Layout, float]:
+def bend(survey: Survey, anchors: Floats, layout: Layout) -> tuple[Layout, float]:
     """The layout warped onto the anchors (L, 3) and known places, and the typical error at a point left out of that.
 
     The warp is a similarity, plus a Gaussian-process regression of what that leaves.
@@ -47,7 +46,7 @@ def bend(survey: Survey, anchors: Floats, layout: Layout, slack: float = SLACK) 
         points, source, scale = move(points), move(source), move.scale
         distance = cdist(np.vstack([source, points]), source) * np.sqrt(3) / (WARP_REACH * radius(points))
         kernel = (1 + distance) * np.exp(-distance)
-        weights, error = _regress(kernel[: len(source)] + slack * np.eye(len(source)), target - source)
+        weights, error = _regress(kernel[: len(source)] + SLACK * np.eye(len(source)), target - source)
         points = points + kernel[len(source) :] @ weights
     elif len(source):
         points = points + target.mean(axis=0) - source.mean(axis=0)
@@ -62,7 +61,7 @@ def spline(survey: Survey, dim: int) -> tuple[Floats, float] | None:
     places, at_place = _places(survey, dim)
     if len(places) <= dim + 1 or len(survey) > MOST_LINKED:
         return None
-    links = _similar_scans(strengths(survey, 0.5), int(np.clip(LINKED_SHARE * len(survey), *LINKS)))
+    links = _similar_scans(strengths(survey, 0.5), LINKS)
     degree = np.asarray(links.sum(axis=1)).ravel()
     laplacian = (sparse.diags(degree) - links) / degree.mean() + CHAIN_DECAY * sparse.eye(len(degree))
     solve = splu(laplacian.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}).solve

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -16,7 +16,9 @@ from ...papers.centroids import centroid_path, strengths
 from ...settings import TrainSettings
 from ...survey import Survey
 from .blocks import blocks
-from .likelihood import HEIGHT, Knowledge, Likelihood, Trust
+from .likelihood import HEIGHT, Knowledge, Likelihood
+
+PEAK = 3.0  # the power of the strengths that picks out the strongest readings
 
 
 @dataclass(frozen=True)
@@ -31,20 +33,13 @@ class Layout:
     losses: Floats = field(default_factory=lambda: np.empty(0))
 
     @classmethod
-    def around(cls, survey: Survey, positions: Floats, power: float = 1.6) -> Layout:
+    def around(cls, survey: Survey, positions: Floats) -> Layout:
         """Scans at the weighted centroids of what they hear."""
-        path = centroid_path(survey, positions, power)
+        path = centroid_path(survey, positions, PEAK)
         distance, strength = _distances(survey, positions, path), strengths(survey).data
         typical = np.median(np.bincount(survey.scan, strength * distance) / np.bincount(survey.scan, strength))
         unit = max(0.7 * float(typical), 0.02 * radius(positions), 1e-6)
         return cls(positions, path, np.full(len(path), unit / 2), unit, np.full(len(positions), HEIGHT * unit))
-
-    def toward(self, other: Layout, share: float) -> Layout:
-        """This layout moved a share of the way to another."""
-        names = ("positions", "path", "path_sigma")
-        return replace(
-            self, **{name: (1 - share) * getattr(self, name) + share * getattr(other, name) for name in names}
-        )
 
     def estimate(self, survey: Survey, settings: TrainSettings) -> Estimate:
         """The layout with the signal model that fits it, and as yet no sigmas."""
@@ -57,7 +52,7 @@ class Layout:
 
 
 def refine(
-    survey: Survey, start: Layout, anchors: Floats, known: Floats, settings: TrainSettings, trust: Trust, steps: int
+    survey: Survey, start: Layout, anchors: Floats, known: Floats, settings: TrainSettings, shadowed: float, steps: int
 ) -> Layout:
     """A likelier layout, with `anchors` (L, 3) held and scans at `known` (S, dim) wherever those are not NaN."""
     unit, origin, dim = start.unit, start.path.mean(axis=0), settings.dim
@@ -69,7 +64,7 @@ def refine(
     heights = anchors[:, 2] - mounted if dim == 2 else np.full(len(anchors), np.nan)
     knowledge = Knowledge((anchors[:, :dim] - origin) / unit, known, heights / unit, settings.exponent)
 
-    likelihood = Likelihood(survey, blocks(survey, path), knowledge, trust)
+    likelihood = Likelihood(survey, blocks(survey, path), knowledge, shadowed)
     scaled = (start.positions - origin) / unit, (path - origin) / unit
     terms = likelihood.first_terms(*scaled, float(excess.mean()), exponent, float(excess.std()) + 0.1)
     terms, losses = likelihood.climb(terms, steps, settings.seed)

@@ -14,7 +14,6 @@ import numpy as np
 
 from ...arrays import Floats
 from ...errors import require
-from ...mapping.calibration import EXPONENT_SPREAD
 from ...models.signals.rss import DECIBELS
 from ...survey import Survey
 from .blocks import Block
@@ -33,8 +32,8 @@ HEIGHT, HEIGHT_SPREAD = 0.3, 0.1  # of the landmarks above the sensor
 
 SHADOWING_LENGTH = 2.0
 WAVES = 20  # plane waves that make up a field
-TAIL = 20.0  # degrees of freedom; heavier tails would discount the peaks, which place a landmark best
 HEARING = 0.4  # weight of what was and was not heard, since readings go missing together
+EVIDENCE = 20  # scans for each landmark that a shadowed site is worth, as more of them repeat each other
 RATE = 0.05
 
 Terms = dict[str, "Tensor"]
@@ -53,15 +52,6 @@ def frequencies(dim: int) -> Floats:
 
 
 @dataclass(frozen=True)
-class Trust:
-    """How far to believe the readings."""
-
-    weight: float  # of a scan: below 1 where scans share their shadowing, and so repeat each other
-    shadowing: float  # 0 to 1, the room that the fields get
-    nearness: float  # 0 to 1, how firmly landmarks and scans are expected near each other
-
-
-@dataclass(frozen=True)
 class Knowledge:
     """What the user stated, in the layout's units, and NaN for the rest."""
 
@@ -74,8 +64,10 @@ class Knowledge:
 class Likelihood:
     """The evidence for a map in the scans of a survey."""
 
-    def __init__(self, survey: Survey, blocks: list[Block], known: Knowledge, trust: Trust) -> None:
-        self.trust, self.exponent, self.centre = trust, known.exponent, float(survey.value.mean())
+    def __init__(self, survey: Survey, blocks: list[Block], known: Knowledge, shadowed: float) -> None:
+        """`shadowed`, from 0 to 1, gives the fields their room, and draws scans and landmarks together."""
+        self.shadowed, self.exponent, self.centre = shadowed, known.exponent, float(survey.value.mean())
+        self.weight = min(1.0, EVIDENCE * len(survey.ids) / (len(survey) * shadowed**2 + 1e-9))
         self.frequencies = tensor(frequencies(known.path.shape[1]))
         self.free = tensor(np.isnan(known.path[:, :1]))
         self.anchors, self.heights = tensor(known.anchors), tensor(known.heights)
@@ -103,10 +95,9 @@ class Likelihood:
             "log_extent": np.log(path.std(axis=0) + 0.1),
             "log_stride": -1.0,
             "gain": np.zeros(count),
-            "exponent": np.zeros(count),
             "shadowing": np.zeros((2 * WAVES, count)),
             "site_gain": (gain - self.centre) / GAIN_SPREAD,
-            "site_exponent": exponent,
+            "exponent": exponent,
             "log_height": np.log(HEIGHT),
             "log_noise": np.log(noise),
             "hearing": [2.0, 1.0, 1.0],
@@ -115,36 +106,33 @@ class Likelihood:
 
     def loss(self, terms: Terms, jitter: Tensor) -> Tensor:
         """The negative bound, with each scan at its mean plus its spread times `jitter` (S, dim)."""
-        trust, free, log_spread = self.trust, self.free, terms["log_spread"]
+        free, log_spread = self.free, terms["log_spread"]
         path = terms["path"].detach().lerp(terms["path"] + log_spread.exp() * jitter, free)
-        prior = (1 - trust.nearness / 2) * self._log_path_prior(terms, path)  # the rest is for being near landmarks
+        prior = (1 - self.shadowed / 2) * self._log_path_prior(terms, path)
         scans = free[:, 0] @ (path.shape[1] * log_spread[:, 0] + prior)
 
         phase = path @ self.frequencies
         basis = torch.cat([phase.cos(), phase.sin(), torch.ones(len(path), 1)], dim=1)
         gain = GAIN_SPREAD * (terms["site_gain"] + terms["gain"])
-        field = torch.cat([terms["shadowing"] * (SHADOWING * trust.shadowing / WAVES**0.5), gain[None]])
-        slope = terms["site_exponent"] + EXPONENT_SPREAD * terms["exponent"]
-        slope = slope if np.isnan(self.exponent) else torch.full_like(slope, self.exponent)
+        field = torch.cat([terms["shadowing"] * (SHADOWING * self.shadowed / WAVES**0.5), gain[None]])
+        slope = terms["exponent"] if np.isnan(self.exponent) else self.exponent
         height = torch.where(self.heights.isnan(), terms["log_height"].exp(), self.heights.nan_to_num())
-        precision = torch.exp(-2 * terms["log_noise"]) / TAIL
-        visited = torch.full_like(gain, 1e-12)
+        precision = torch.exp(-2 * terms["log_noise"])
         for rows, columns, levels, heard, unheard in self.blocks:
             middle = path[rows].detach().mean(dim=0)  # keeps the squares small, for single precision
             here, there = path[rows] - middle, terms["positions"][columns] - middle
             own = (here**2).sum(dim=1, keepdim=True) + ((there**2).sum(dim=1) + height[columns] ** 2 + 1e-3)
             squared = torch.addmm(own, here, there.T, alpha=-2).clamp(min=1e-4)
-            mean = torch.addmm(squared.log() * (-DECIBELS / 2 * slope[columns]), basis[rows], field[:, columns])
-            misfit = torch.log1p((levels - mean) ** 2 * precision)
-            scans = scans - (TAIL + 1) / 2 * (heard.ravel() @ misfit.ravel()) - heard.sum() * terms["log_noise"]
+            mean = torch.addmm(squared.log() * (-DECIBELS / 2 * slope), basis[rows], field[:, columns])
+            misfit = heard.ravel() @ ((levels - mean) ** 2).ravel()
+            scans = scans - precision * misfit / 2 - heard.sum() * terms["log_noise"]
             if unheard is not None:
                 ceiling, offset, steepness = terms["hearing"]
                 chance = torch.sigmoid(3 * offset + 0.2 * steepness * mean) * (0.995 * ceiling.sigmoid())
                 scans = scans + HEARING * torch.addcmul(1.0001 - heard, heard - unheard, chance).log().sum()
-            if trust.nearness:
-                scans = scans + trust.nearness / 2 * (free[rows, 0] @ (0.3 + squared).pow(-2).sum(dim=1).log())
-            visited = visited.index_add(0, columns, (1 + squared[:: 1 + len(rows) // 500]).pow(-3).mean(dim=0))
-        return -trust.weight * scans - self._log_prior(terms) - (1 + 2 * trust.nearness) * visited.log().sum()
+            if self.shadowed:  # the rest of a scan's prior: it is near some landmark
+                scans = scans + self.shadowed / 2 * (free[rows, 0] @ (HEIGHT + squared).pow(-2).sum(dim=1).log())
+        return -self.weight * scans - self._log_prior(terms)
 
     def _log_path_prior(self, terms: Terms, path: Tensor) -> Tensor:
         """(S,) A scan is somewhere in the site and, if it has a time, most likely near the one before it."""
@@ -159,8 +147,8 @@ class Likelihood:
 
     def _log_prior(self, terms: Terms) -> Tensor:
         """Landmarks resemble each other, shadowing is mild, and an anchor is where it was said to be, or mistyped."""
-        squares = ((terms["log_height"].exp() - HEIGHT) / HEIGHT_SPREAD) ** 2 + (terms["site_exponent"] - 2.5) ** 2
-        squares = squares + sum((terms[name] ** 2).sum() for name in ("gain", "exponent", "shadowing"))
+        squares = ((terms["log_height"].exp() - HEIGHT) / HEIGHT_SPREAD) ** 2 + (terms["exponent"] - 2.5) ** 2
+        squares = squares + sum((terms[name] ** 2).sum() for name in ("gain", "shadowing"))
         offset = (terms["positions"] - self.anchors.nan_to_num()) * ~self.anchors.isnan()
         return -0.5 * squares - 3 * torch.sqrt(1 + (offset**2).sum(dim=1) / ANCHOR_SLACK**2).sum()
 

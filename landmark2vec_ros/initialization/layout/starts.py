@@ -1,4 +1,4 @@
-"""Cheap layouts to start from. No one of them is best on every site, so the likelihood chooses."""
+"""Cheap layouts to start from. No one of them is best on every site, so several are tried."""
 
 from __future__ import annotations
 
@@ -11,24 +11,14 @@ from scipy.sparse.csgraph import minimum_spanning_tree, shortest_path
 from scipy.spatial.distance import cdist
 
 from ...arrays import Floats
-from ...errors import DegenerateError
 from ...papers.centroids import centroid_path, strengths, weighted_centroids
-from ...papers.landmark2vec import embed
 from ...settings import TrainSettings
 from ...survey import Survey
 
 MOST_POINTS = 1500  # embedded directly; the other landmarks follow from the scans that hear them
 
 # Whether to lay out scans rather than landmarks, the power of the strengths, and the neighbours that count (0: all).
-RECIPES = (
-    (False, 1.0, 8),
-    (True, 0.5, 0),
-    (False, 0.5, 12),
-    (False, 1.0, 0),
-    (True, 1.0, 10),
-    (False, 0.5, 0),
-    (False, 1.0, 5),
-)
+RECIPES = ((False, 1.0, 8), (True, 0.5, 0), (False, 0.5, 12), (False, 1.0, 0))
 
 
 def layouts(survey: Survey, settings: TrainSettings, rng: np.random.Generator) -> Iterator[Floats]:
@@ -40,10 +30,6 @@ def layouts(survey: Survey, settings: TrainSettings, rng: np.random.Generator) -
         points = np.full((profiles.shape[0], settings.dim), np.nan)
         points[chosen] = scale_down(dissimilarity(profiles[chosen], neighbours), settings.dim)
         yield completed(survey, weighted_centroids(survey, points) if of_scans else points)
-    try:
-        yield completed(survey, embed(survey, settings).positions)
-    except DegenerateError:
-        return
 
 
 def completed(survey: Survey, positions: Floats) -> Floats:

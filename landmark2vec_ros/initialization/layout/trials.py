@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
+from scipy import sparse
+from scipy.spatial import cKDTree
+from scipy.special import softmax
 
 from ...arrays import Floats, Ints
 from ...geometry import align
+from ...mapping.estimate import Estimate
+from ...mapping.residuals import Residuals
 from ...papers.centroids import weighted_centroids
 from ...progress import Progress
 from ...settings import TrainSettings
@@ -16,16 +21,13 @@ from ...survey import Survey
 from .bending import bend, known_path
 from .blocks import width
 from .layout import Layout, refine
-from .likelihood import Trust
 from .starts import completed, layouts
-from .uncertainty import shadowed_share
 
 SCANS, STEPS = 500, 100
 TERMS = 500_000  # scans times landmarks, in all tries together
-EVIDENCE = 300  # independent scans that a small, shadowed site is worth
-SHADOWED = (0.05, 0.15)  # shadowed shares between which a site goes from ideal to real
-WALLED = (0.22, 0.27)  # and from open to walled
+NEIGHBOURS = 5  # scans whose residuals are compared with each one's
 UNIT = 10.0  # of a start, so that its lengths are of the order of metres
+SHADOWED = (0.05, 0.15)  # shadowed shares between which a site goes from ideal to real
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,6 @@ class Trials:
     """The consensus of the tries."""
 
     positions: Floats  # (L, dim) their mean, the likelier counting more
-    starts: Floats  # (L, dim) the same mean of their starts
     scatter: Floats  # (L,) their RMS distance from it, in units of a `Layout`
     share: float  # see `shadowed_share`
     scans: int  # that they used
@@ -42,10 +43,6 @@ class Trials:
     @property
     def shadowed(self) -> float:
         return float(np.interp(self.share, SHADOWED, (0, 1)))
-
-    @property
-    def walled(self) -> float:
-        return float(np.interp(self.share, WALLED, (0, 1)))
 
 
 def sample(survey: Survey, count: int, rng: np.random.Generator) -> Ints:
@@ -62,12 +59,6 @@ def surveyed(survey: Survey) -> bool:
     return bool(survey.has_position.mean() > 0.5)
 
 
-def trust(survey: Survey, shadowed: float) -> Trust:
-    """All scans count on an ideal site; on a shadowed one, more of them soon say nothing new."""
-    evidence = max(EVIDENCE, 5 * len(survey.ids)) / max(shadowed**2, 1e-6)
-    return Trust(min(1.0, evidence / len(survey)), shadowed, shadowed)
-
-
 def try_starts(
     survey: Survey, anchors: Floats, settings: TrainSettings, rng: np.random.Generator, progress: Progress
 ) -> Trials:
@@ -76,33 +67,32 @@ def try_starts(
     if surveyed(survey):
         starts = [completed(survey, weighted_centroids(survey, known_path(survey, dim), 2.0))]
     else:
-        found = islice(layouts(survey, settings, rng), int(np.clip(TERMS // (len(few) * width(few)), 2, 8)))
+        found = islice(layouts(survey, settings, rng), max(2, int(TERMS / (len(few) * width(few)))))
         scaled = (start * UNIT / Layout.around(few, start).unit for start in found)
         starts = [bend(few, anchors, Layout.around(few, start))[0].positions for start in scaled]
-    known, cautious = np.where(surveyed(survey), known_path(few, dim), np.nan), trust(few, 1.0)
-
-    def tried(chosen: list[Floats], nearness: float) -> list[Layout]:
-        done: list[Layout] = []
-        for start in chosen:
-            progress("comparing layouts", len(done) / len(chosen))
-            layout, belief = Layout.around(few, start), replace(cautious, nearness=nearness)
-            done.append(refine(few, layout, anchors, known, settings, belief, STEPS))
-        return done
-
-    tries = tried(starts[:2], 0.0)  # with no pull together, which would itself leave residuals that persist
-    share = min(shadowed_share(few, layout.estimate(few, settings)) for layout in tries)
-    nearness = float(np.interp(share, SHADOWED, (0, 1)))
-    tries = tried(starts, nearness) if nearness and len(starts) > 2 else tries + tried(starts[2:], 0.0)
+    known = np.where(surveyed(survey), known_path(few, dim), np.nan)
+    tries: list[Layout] = []
+    for start in starts:
+        progress("comparing layouts", len(tries) / len(starts))
+        tries.append(refine(few, Layout.around(few, start), anchors, known, settings, 0.0, STEPS))
+    share = min(shadowed_share(few, layout.estimate(few, settings)) for layout in tries[:2])
 
     loss = np.array([layout.losses[-10:].mean() for layout in tries])
-    temperature = np.interp(share, WALLED, (0.04, 1.0)) * cautious.weight * len(few) * np.sqrt(few.sizes.mean())
-    weight = np.exp((loss.min() - loss) / temperature)
-    weight /= weight.sum()
-    best = tries[int(loss.argmin())]
-    mean = best.positions
-    for _ in range(3):
-        aligned = np.array([align(layout.positions, mean, "similarity")(layout.positions) for layout in tries])
-        mean = np.tensordot(weight, aligned, 1)
-    plain = np.tensordot(weight, [align(start, mean, "similarity")(start) for start in starts], 1)
+    # The likelihood says less where the model is wrong.
+    temperature = max(share, SHADOWED[0]) * len(few) * np.sqrt(few.sizes.mean())
+    weight, best = softmax(-loss / temperature), tries[int(loss.argmin())]
+    aligned = np.array([align(layout.positions, best.positions, "similarity")(layout.positions) for layout in tries])
+    mean = np.tensordot(weight, aligned, 1)
     scatter = np.sqrt(weight @ ((aligned - mean) ** 2).sum(axis=2)) / Layout.around(few, mean).unit
-    return Trials(mean, plain, scatter, share, len(few), best.losses)
+    return Trials(mean, scatter, share, len(few), best.losses)
+
+
+def shadowed_share(survey: Survey, estimate: Estimate) -> float:
+    """The correlation of a landmark's residuals in scans that lie side by side: 0 if the model is the whole truth."""
+    data = Residuals.of(survey, estimate)
+    residual = sparse.csr_matrix((data.residual, (data.scan, data.landmark)), (len(survey), len(survey.ids)))
+    order = np.arange(2, max(3, min(NEIGHBOURS + 2, len(survey) + 1)))
+    near = cKDTree(estimate.path[:, :3]).query(estimate.path[:, :3], order)[1] % len(survey)
+    product = sum(residual.multiply(residual[scans]).sum() for scans in near.T)
+    power = sum(residual.power(2).multiply(residual[scans] != 0).sum() for scans in near.T)
+    return float(product / (power + 1e-9))
