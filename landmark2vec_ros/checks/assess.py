@@ -17,6 +17,7 @@ MISFIT = 3.0  # times the typical landmark's residuals
 VAGUE = 3.0  # times the typical landmark's sigma, if also over a tenth of the map's radius
 ROUGH = 0.3  # of the map's radius: a median sigma past this leaves only the landmarks' rough order
 SCALE_AGREEMENT = 0.02
+LATE = 2.0  # s; an antenna that hears better ahead passes for a shorter lag of odometry
 STOREYS = 2.5  # m of height between known positions that suggest more than one floor
 
 
@@ -47,6 +48,11 @@ def assess(survey: Survey, estimate: Estimate, quality: Quality) -> None:
         quality.advice.append(
             f"Check that the readings are {survey.signal} and not another signal (--signal). If they are, record more "
             f"of the site{'' if survey.odometry else ', with odometry if the robot has any'}."
+        )
+    if estimate.motion.delay < -LATE:
+        quality.warnings.append(
+            f"Odometry's stamps are about {-estimate.motion.delay:.1f} s behind the readings'. The map allows for "
+            "that, but the trajectory and tracked poses will trail by as much; put both on one clock."
         )
     ratio = estimate.figures.get("range_to_odometry_scale", 1.0)
     if abs(ratio - 1) > SCALE_AGREEMENT and moved(survey):

@@ -30,8 +30,9 @@ def find_loops(survey: Survey, timeline: Timeline) -> Loops:
     spacing = max(SPACING, strides.sum() / MOST_PLACES, float(np.median(strides)))
     travel = np.append(0.0, np.cumsum(strides)) / spacing + chain * 4 * FARTHEST
     drives = np.split(travel, 1 + np.flatnonzero(np.diff(chain)))
-    stops = np.concatenate([np.linspace(drive[0], drive[-1], int(np.ptp(drive)) + 1) for drive in drives])
-    places = np.unique(np.searchsorted(travel, stops))
+    # Near a drive's end all windows hold the same scans, so the end itself stands for them.
+    stops = [[drive[0], *np.arange(drive[0] + 2 * WINDOW, drive[-1] - 2 * WINDOW), drive[-1]] for drive in drives]
+    places = np.unique(np.searchsorted(travel, np.concatenate(stops)))
 
     fingerprints = _fingerprints(survey.take(scans), _windows(travel, places))
     product = fingerprints @ fingerprints.T
@@ -69,11 +70,15 @@ def _fingerprints(survey: Survey, windows: sparse.csr_matrix) -> Floats:
 
 
 def _mutual_matches(unlike: Floats, travel: Floats) -> Ints:
-    """(2, N) each place and its best match on another pass, unless a neighbour of either suits the other better."""
-    first = np.arange(len(unlike))
+    """(2, N) each place's best match on another pass, with its own best match on the first, if that is close by."""
+
+    def best_near(places: Ints, matched: Ints) -> Ints:
+        around = np.clip(places[:, None] + np.arange(-FARTHEST, FARTHEST + 1), 0, len(unlike) - 1)
+        return around[np.arange(len(places)), unlike[matched[:, None], around].argmin(axis=1)]
+
+    place = np.arange(len(unlike))
     second = np.where(np.abs(travel - travel[:, None]) > 2 * FARTHEST, unlike, np.inf).argmin(axis=1)
-    mutual = np.abs(travel[first] - travel[second]) > 2 * FARTHEST
-    for one, other in ((first, second), (second, first)):
-        around = np.clip(one[:, None] + np.arange(-FARTHEST, FARTHEST + 1), 0, len(first) - 1)
-        mutual &= np.abs(around[first, unlike[other[:, None], around].argmin(axis=1)] - one) <= 1
+    first = best_near(place, second)
+    mutual = (np.abs(first - place) <= 1) & (best_near(second, place) == second)
+    mutual &= np.abs(travel[first] - travel[second]) > 2 * FARTHEST
     return np.unique(np.sort(np.stack([first, second])[:, mutual], axis=0), axis=1)

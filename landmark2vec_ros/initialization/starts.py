@@ -13,9 +13,11 @@ from ..smoother.factors import readings
 from ..smoother.optimizer import descend, losses
 from ..smoother.problem import Problem
 from ..smoother.variables import State
+from .drives import drive_by_drive, reckoned
 from .geodesic import geodesic_layout
-from .growth import along_odometry, reckoned, stages
+from .growth import grown, stages
 from .placement import complete, place_landmarks, reseat
+from .pose_graph import with_closed_loops
 
 HOPELESS = 2.0  # loss per reading behind the best start, at which another is given up
 
@@ -25,18 +27,20 @@ def starts(problem: Problem, blank: State) -> Iterator[State]:
     graph, driven = problem.graph, problem.graph.driven.any()
     if "gain" in problem.terms and not blank.signal.metric:
         blank = with_plausible_gain(problem, blank)
+    if driven and blank.signal.fades:
+        yield complete(problem, with_closed_loops(problem, blank))
+        return
+    layout = geodesic_layout(problem, blank)
+    yield complete(problem, blank.with_positions(layout))
+    if driven or np.isfinite(graph.readings.bearing).any():
+        yield complete(problem, blank.with_positions(layout * [1, -1, 1][: problem.dim]))
     if driven:
-        yield complete(problem, along_odometry(problem, blank))
-    if not driven or not blank.signal.fades:
-        layout = geodesic_layout(problem, blank)
-        yield complete(problem, blank.with_positions(layout))
-        if driven or np.isfinite(graph.readings.bearing).any():
-            yield complete(problem, blank.with_positions(layout * [1, -1, 1][: problem.dim]))
+        yield complete(problem, drive_by_drive(problem, blank, grown))
 
 
 def likeliest(problem: Problem, candidates: Iterable[State]) -> State:
     """The best of some starts. Each descends a little, and those still in the running descend further."""
-    problem = problem.holding(*NOISE_TERMS, "gain_spread", "slope_spread", "known_noise")
+    problem = problem.holding(*NOISE_TERMS, "gain_spread", "known_noise")
     states = [descend(problem, state, 4) for state in candidates]
     scores = losses(problem, states)
     running = scores < scores.min() + HOPELESS * len(problem.graph.readings)
@@ -52,7 +56,7 @@ def with_plausible_gain(problem: Problem, blank: State) -> State:
     part = problem.on(drive.between(0, stages(drive)[0]))
     if not len(part.graph.readings):
         return blank
-    state = replace(blank, poses=reckoned(part.graph, replace(blank, poses=np.zeros((1, 4))), 1))
+    state = replace(blank, poses=reckoned(part.graph, blank))
     level, everywhere = np.median(graph.readings.level), np.ones(len(blank.landmarks), dtype=bool)
 
     def misfit(gain: float) -> float:

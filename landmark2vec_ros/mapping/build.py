@@ -15,6 +15,7 @@ from ..checks.odometry_check import wrong_odometry
 from ..checks.pose_check import check_known_poses, require_related_poses
 from ..checks.screening.screen import Screened, screen
 from ..errors import DegenerateError, InputError
+from ..geometry import between, rotate
 from ..landmark_map import OWN_FRAME, LandmarkMap, Points, Quality
 from ..limits import MAX_MAP_LANDMARKS
 from ..models import SIGNALS
@@ -162,7 +163,19 @@ def _fit_survey(
     if since.any():
         current = screened.survey.scan >= since[screened.devices.fitted_row][screened.survey.landmark]
         screened = replace(screened, survey=screened.survey.keep_readings(current))
+    screened = replace(screened, survey=_where_sensed(screened.survey, estimate.motion.delay))
     return _by_id(screened, estimate, trusted, quality)
+
+
+def _where_sensed(survey: Survey, delay: float) -> Survey:
+    """The survey with each sensor put, in the base frame at the stamp, where it was `delay` seconds before."""
+    if not delay:
+        return survey
+    step = np.zeros((len(survey), 3))
+    for drive, odometry in survey.odometry.items():
+        t = survey.scan_t[scans := (survey.drive == drive) & np.isfinite(survey.scan_t)]
+        step[scans] = between(odometry.at(t), odometry.at(t - delay))
+    return replace(survey, sensor=(step * [1, 1, 0])[survey.scan] + rotate(survey.sensor, step[survey.scan, 2]))
 
 
 def _by_id(screened: Screened, estimate: Estimate, anchors: Floats, quality: Quality) -> _Layout:

@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from ..models import SIGNALS, robust_weight
-from ..models.model import LEAST_EXPONENT
 from ..settings import TrainSettings
 from ..survey import Survey
 from .estimate import Estimate
@@ -15,7 +14,7 @@ from .residuals import Residuals
 from .stated import stated_model
 
 ROUNDS = 4  # of reweighting
-EXPONENTS = (LEAST_EXPONENT, 6.0)
+EXPONENTS = (1.0, 6.0)
 EXPONENT_SPREAD = 0.3  # between the landmarks of a site, before any reading
 INDEPENDENT = 30  # readings that those of one landmark are worth at most, since they share its shadowing
 MEDIAN_NOISE = 0.74  # the median absolute residual of the Student-t noise, in scales

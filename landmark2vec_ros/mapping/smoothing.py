@@ -15,6 +15,7 @@ from ..initialization.known_points import tied_down
 from ..initialization.loop_closure import find_loops
 from ..initialization.mending import mended
 from ..initialization.placement import complete, distances, reseat
+from ..initialization.pose_graph import likeliest_delay, with_closed_loops
 from ..initialization.starts import likeliest, starts
 from ..models import SIGNALS
 from ..progress import Progress, silent
@@ -47,8 +48,15 @@ def smooth(survey: Survey, priors: LandmarkPriors, settings: TrainSettings, prog
     timeline, rng, count = Timeline.of(survey), np.random.default_rng(settings.seed), len(survey.ids)
     signal = SIGNALS[survey.signal]
     loops = find_loops(survey, timeline) if signal.fades else NO_LOOPS
-    coarse = sample_graph(survey, timeline, max(400, 2 * count), max(3000 // count, 30), rng, loops)
-    problem, blank = build_problem(coarse, signal, count, settings)
+    for attempt in range(3):
+        coarse = sample_graph(survey, timeline, max(400, 2 * count), max(3000 // count, 30), rng, loops)
+        problem, blank = build_problem(coarse, signal, count, settings)
+        if attempt == 2 or not len(loops):
+            break
+        delay = likeliest_delay(coarse, timeline, loops, with_closed_loops(problem, blank))
+        if delay == timeline.delay:
+            break
+        timeline = replace(timeline, delay=delay)
     progress(STAGE, 0.05)
     state = likeliest(problem, starts(problem, blank))
     progress(STAGE, 0.4)
@@ -62,7 +70,7 @@ def smooth(survey: Survey, priors: LandmarkPriors, settings: TrainSettings, prog
     progress(STAGE, 0.6)
 
     if priors.given.any() or len(coarse.known):
-        problem, state = _learn(*tied_down(problem, state, priors))
+        problem, state = tied_down(problem, state, priors)
     progress(STAGE, 0.7)
 
     keyframes = int(np.clip(len(survey) // 10, 2000, MOST_KEYFRAMES))
@@ -180,7 +188,7 @@ def _estimate(problem: Problem, state: State, timeline: Timeline, rivals: Floats
         state.model,
         np.where(placed[:, None], path, np.nan),
         np.where(placed, np.sqrt(found.keyframes[points.nearest]), np.nan),
-        state.motion,
+        replace(state.motion, delay=timeline.delay),
         float(np.sqrt(found.scale + ruler_variance)),
         figures=figures,
     )

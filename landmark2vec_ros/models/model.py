@@ -12,7 +12,6 @@ from .geometry import length
 from .signal import Signal
 
 TAIL = 4.0  # degrees of freedom of the Student-t noise
-LEAST_EXPONENT = 1.0  # of the path loss of a signal that fades
 
 
 def robust_loss(standardized: Floats) -> Floats:

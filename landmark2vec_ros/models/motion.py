@@ -12,11 +12,12 @@ from ..arrays import Floats
 from ..geometry import rotate
 
 LONGEST_STEP = 10.0  # s; a longer one is a pause in the recording, during which nothing drifts
-BIAS_SPREAD = {"scale": 0.1, "turn_scale": 0.1, "drift_rate": 0.001, "slip": 0.1}  # Student-t scales, between robots
+BIAS_SPREAD = {"scale": 0.1, "turn_scale": 0.1, "drift_rate": 0.001, "slip": 0.1}  # deviations between robots
 NOISE_TERMS = ("forward_noise", "side_noise", "yaw_noise", "turn_noise", "idle_noise")
-GOOD_WHEELS = dict(zip(NOISE_TERMS, (0.02, 0.01, 0.01, 0.02, 0.002), strict=True))
-MOST_DRIFT = 0.06  # rad per m
-STRAIGHTNESS = 0.005  # rad per m within which a robot that means to drive straight does
+GOOD_WHEELS = dict(zip(NOISE_TERMS, (0.02, 0.01, 0.005, 0.01, 0.002), strict=True))
+LEAST_DRIFT, MOST_DRIFT = 0.001, 0.06  # rad per m: what the directions of travel can show
+STRETCH = 50  # m over which they are compared
+SHARPNESS = 50.0  # log-odds of their greatest concentration against none
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class MotionModel:
     drift: Any = 0.0  # rad to add per odometry metre; a number, or an array that broadcasts against the steps
     drift_rate: float = 0.0  # rad to add per second
     slip: float = 0.0  # rad from the direction that odometry moves in to the true one, as a skewed sensor sees it
+    delay: float = 0.0  # s by which a reading's stamp is later than odometry's for the place where it was taken
     forward_noise: float = 0.05  # m per √m
     side_noise: float = 0.05  # m per √m
     yaw_noise: float = 0.03  # rad per √m
@@ -69,16 +71,24 @@ def reckon(steps: Floats) -> Floats:
 
 
 def steady_drift(odometry: Floats) -> tuple[float, float]:
-    """The mean and deviation of a prior on `drift`, from a drive's poses (N, 3) with unwrapped yaw.
+    """The mean and scale of a prior on `drift`, from a drive's poses (N, 3).
 
-    Robots mostly drive straight, so the commonest curvature is likely odometry's own. It may also be that of the route.
+    Robots mostly drive straight and along few directions, so the likeliest drift is the one that concentrates the
+    directions of travel most: it has the most power in their first few circular moments, taken modulo a half turn.
     """
     travel = np.append(0.0, np.cumsum(np.linalg.norm(np.diff(odometry[:, :2], axis=0), axis=1)))
-    starts, span = np.arange(0.0, travel[-1]), 5.0  # m
-    starts = starts[starts + span < travel[-1]]
-    needed = (np.interp(starts, travel, odometry[:, 2]) - np.interp(starts + span, travel, odometry[:, 2])) / span
-    needed = needed[np.abs(needed) < MOST_DRIFT]
-    if len(needed) < 2 * span:
+    direction = np.angle(np.diff(np.interp(np.arange(0.0, travel[-1]), travel, odometry[:, 0] + 1j * odometry[:, 1])))
+    if len(direction) < STRETCH / 5:
         return 0.0, MOST_DRIFT / 3
-    mean, deviation = np.median(needed), np.subtract(*np.quantile(needed, [0.75, 0.25])) * (span / len(needed)) ** 0.5
-    return float(mean), math.hypot(STRAIGHTNESS, mean / 3, deviation)
+    count = max(round(len(direction) / STRETCH), 1)
+    stretches, drifts = (
+        direction[: len(direction) // count * count].reshape(count, -1),
+        np.linspace(-1, 1, 481) * MOST_DRIFT,
+    )
+    turned = np.outer(np.arange(stretches.shape[1]), drifts)
+    moments = (
+        (1 - k / 18) * np.abs(np.exp(1j * k * stretches) @ np.exp(1j * k * turned)) ** 2 for k in range(2, 18, 2)
+    )
+    power = np.sum(list(moments), axis=(0, 1))
+    best, odds = float(drifts[power.argmax()]), np.exp(SHARPNESS * (power / power.max() - 1))
+    return best, math.hypot(LEAST_DRIFT, math.sqrt(odds @ (drifts - best) ** 2 / odds.sum()))

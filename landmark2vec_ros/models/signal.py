@@ -33,7 +33,7 @@ class Signal(ABC):
     term_names: tuple[str, str]  # gain and slope, as columns of landmarks.csv
     typical: tuple[float, float, float]  # gain, slope and noise before anything has been learned
     site_spread: tuple[float, float]  # deviations of a site's gain and slope from those; 0 if the term is fixed
-    landmark_spread: tuple[float, float]  # and of a landmark's from its site's
+    gain_spread: float  # and of a landmark's gain from its site's
     simulated_noise: float  # in the level's unit
 
     # How it arrives. Names are in lower case and without underscores, the likeliest first.

@@ -16,7 +16,7 @@ from ..models.geometry import bearing_gradient, bearing_of, by_yaw
 from ..models.motion import BIAS_SPREAD, LONGEST_STEP, NOISE_TERMS
 from .graph import LoopEnds, PathPoints
 from .problem import Correlation, Problem
-from .variables import GAIN, SLOPE, YAW, State
+from .variables import GAIN, YAW, State
 
 Partials = Iterator[tuple[Any, Any]]  # a column of the variables, and the prediction's derivative by it, row by row
 
@@ -24,7 +24,7 @@ SHORTEST = 0.01  # s; keeps keyframes that nearly coincide from being infinitely
 GATE = 8.0  # scales past which a residual is an outlier
 NEARNESS = 0.5  # of the typical distance to a transmitter: how far it may be from each place where it was heard best
 LOOP_GATE = 4.0  # sigmas past which a loop closure is taken for a false match
-LOOP_SHARE = 0.8  # of the variance of neighbouring loop closures, that they have in common
+LOOP_SHARE = 0.5  # of the variance of neighbouring loop closures, that they have in common
 SHADOWED = 1e5  # see `all_factors`
 PRIOR_READINGS = 25.0  # readings whose loss is about that of a prior that they outvote
 
@@ -94,8 +94,8 @@ def readings(problem: Problem, state: State) -> Iterator[Factor]:
             yield state.landmark_column(landmark, axis), gradient[:, axis]
         for name, derivative in model.by_terms(landmark, distance, seen.bearing, camera="depth" in problem.terms):
             yield state.site_column(name), derivative
-            if name in ("gain", "slope"):
-                yield state.landmark_column(landmark, GAIN if name == "gain" else SLOPE), derivative
+            if name == "gain":
+                yield state.landmark_column(landmark, GAIN), derivative
 
     def shares() -> dict[str, Any]:
         return {"noise": model.noise / scale, "noise_growth": 1 - model.noise / scale}
@@ -203,14 +203,17 @@ def loop_closures(problem: Problem, state: State) -> Iterator[Factor]:
     (first, first_arm), (second, second_arm) = here.poses(state.poses), there.poses(state.poses)
     correlation = loop_correlation(here)
     correlation = replace(correlation, weight=correlation.weight * (closed_loops(problem, state) + 1e-9))
+    gap = rotate(
+        (second - first)[:, :3], -first[:, YAW]
+    )  # in a base frame, so that no turn of the map changes the loss
 
     def along(axis: int) -> Factor:
-        unit = np.broadcast_to(np.eye(3)[axis], first_arm.shape)
+        unit, turning = rotate(np.eye(3)[axis], first[:, YAW]), (-gap[:, 1], gap[:, 0], 0.0)[axis]
 
         def partials() -> Partials:
-            return chain(_by_pose(state, here, first_arm, unit), _by_pose(state, there, second_arm, -unit))
+            return chain(_by_pose(state, here, first_arm, unit, turning), _by_pose(state, there, second_arm, -unit))
 
-        return Factor((second - first)[:, axis], here.sigma, partials, correlation=correlation)
+        return Factor(gap[:, axis], here.sigma, partials, correlation=correlation)
 
     return map(along, range(problem.dim))
 
@@ -284,7 +287,6 @@ def signal_priors(problem: Problem, state: State) -> Iterator[Factor]:
         return Factor(residual, state.noise[spread], lambda: iter(partials), _only(spread))
 
     yield shrunk(GAIN, "gain_spread")
-    yield shrunk(SLOPE, "slope_spread")
     if problem.dim == 2:
         yield shrunk(2, "height_spread")
 
@@ -292,7 +294,7 @@ def signal_priors(problem: Problem, state: State) -> Iterator[Factor]:
 def _term_priors(problem: Problem, state: State, names: list[str]) -> Factor:
     mean, deviation = np.reshape([problem.terms[name] for name in names], (-1, 2)).T
     columns = np.array([state.site_column(name) for name in names])
-    return Factor(mean - [state.site[name] for name in names], deviation, lambda: iter([(columns, 1.0)]))
+    return Factor(mean - [state.site[name] for name in names], deviation, lambda: iter([(columns, 1.0)]), robust=False)
 
 
 def _only(name: str) -> Callable[[], dict[str, Any]]:
@@ -300,7 +302,7 @@ def _only(name: str) -> Callable[[], dict[str, Any]]:
     return lambda: {name: 1.0}
 
 
-def _by_pose(state: State, points: PathPoints, arm: Floats, by_position: Floats, by_heading: float = 0.0) -> Partials:
+def _by_pose(state: State, points: PathPoints, arm: Floats, by_position: Floats, by_heading: Any = 0.0) -> Partials:
     """Derivatives by the position (N, 3) and yaw of some points, passed on to the keyframes either side."""
     derivatives = [*by_position.T, by_heading + by_yaw(by_position, arm)]
     sides = [(points.before, 1 - points.share), (points.after, points.share)]

@@ -13,7 +13,7 @@ from ..models.motion import BIAS_SPREAD, GOOD_WHEELS, NOISE_TERMS, steady_drift
 from ..settings import TrainSettings
 from .graph import Graph
 from .priors import LandmarkPriors
-from .variables import GAIN, LANDMARK, POSE, SITE, SLOPE, YAW, State
+from .variables import GAIN, LANDMARK, POSE, SITE, YAW, State
 
 TYPICAL_NOISE = {  # before any residual has been seen
     "bearing_noise": 0.03,  # rad
@@ -53,7 +53,7 @@ class Problem:
     drift: Floats  # (2, D) the same of each drive's drift
     typical: Mapping[str, float]  # what is expected of each noise scale that is learned
     floors: Mapping[str, float]  # the least value of some of those
-    free_landmarks: Bools  # (L, 5)
+    free_landmarks: Bools  # (L, 4)
     scale_terms: Mapping[str, tuple[float, float]]  # the terms that are free only once known points give the scale
     priors: LandmarkPriors | None = None  # these and the known poses act once the map is in their frame
     clear: float = np.inf  # m; longer ranges are distrusted, as having come through walls
@@ -109,13 +109,13 @@ def build_problem(graph: Graph, signal: Signal, count: int, settings: TrainSetti
     """The problem of `count` landmarks before any known point acts, and a state that has nothing placed yet."""
     readings, driven = graph.readings, bool(graph.driven.any())
     gain, slope, noise = signal.typical
-    (gain_prior, slope_prior), (gain_spread, slope_spread) = signal.site_spread, signal.landmark_spread
+    (gain_prior, slope_prior), gain_spread = signal.site_spread, signal.gain_spread
     if not np.isnan(settings.gain):
         gain, gain_prior, gain_spread = float(signal.level(np.array(settings.gain))), 0.0, 0.0
     if signal.metric and not driven:  # a landmark's own offset would trade against its position
         gain_spread = 0.0
     if signal.fades and not np.isnan(settings.exponent):
-        slope, slope_prior, slope_spread = settings.exponent, 0.0, 0.0
+        slope, slope_prior = settings.exponent, 0.0
 
     bearing = readings.bearing[np.isfinite(readings.bearing)]
     axis = float(np.angle(np.exp(1j * bearing).sum()))
@@ -135,15 +135,15 @@ def build_problem(graph: Graph, signal: Signal, count: int, settings: TrainSetti
     drift = np.reshape([steady_drift(graph.reckoned[drive]) for drive in graph.drives], (-1, 2)).T
 
     wheels = GOOD_WHEELS if signal.fades else {name: motion[name] for name in NOISE_TERMS}
-    floors = GOOD_WHEELS if signal.fades and not len(graph.known) else {}  # loops cannot show that odometry is better
     typical = wheels | TYPICAL_NOISE
-    typical |= {"gain_spread": gain_spread, "slope_spread": slope_spread}
+    floors = dict(typical) if signal.fades else {}  # such readings cannot show that anything else is better than usual
+    typical |= {"gain_spread": gain_spread}
     if np.isnan(settings.noise):
         typical |= {"noise": noise} | ({"noise_growth": 0.01, "skew": 1.0} if signal.metric else {})
 
     free = np.zeros((count, len(LANDMARK)), dtype=bool)
     free[:, : settings.dim] = True
-    free[:, GAIN], free[:, SLOPE] = gain_spread > 0, slope_spread > 0
+    free[:, GAIN] = gain_spread > 0
     poses, landmarks = np.zeros((len(graph), len(POSE))), np.zeros((count, len(LANDMARK)))
     landmarks[:, 2] = height
     poses[:, : settings.dim] = landmarks[:, : settings.dim] = np.nan

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -27,6 +28,7 @@ class Timeline:
     timed: Bools  # (S,)
     sample_clock: Floats  # (M,) s, of the odometry samples of all drives
     sample_pose: Floats  # (M, 3) x, y and unwrapped yaw
+    delay: float = 0.0  # s from the odometry of the place where a reading was taken to the reading's stamp
 
     @classmethod
     def of(cls, survey: Survey) -> Timeline:
@@ -62,11 +64,16 @@ class Timeline:
         """Odometry's poses (N, 3) at times on the clock. They stand still where there is no odometry."""
         return np.column_stack([np.interp(clock, self.sample_clock, axis) for axis in self.sample_pose.T])
 
+    @cached_property
+    def sensed(self) -> Floats:
+        """(S,) the times on the clock at which odometry has the robot where each scan was taken."""
+        return self.clock - self.delay * self.driven
+
     def of_readings(self, survey: Survey, rows: Ints) -> Floats:
         """The times on the clock of some of the survey's readings."""
         scan = survey.scan[rows]
         age = np.clip(np.nan_to_num(survey.scan_t[scan] - survey.t[rows]), 0.0, PAUSE / 4)
-        return self.clock[scan] - age * self.timed[scan]
+        return self.sensed[scan] - age * self.timed[scan]
 
 
 def _covers(odometry: Odometry, t: Floats) -> Bools:

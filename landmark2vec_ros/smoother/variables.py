@@ -12,12 +12,12 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints
 from ..geometry import Transform
 from ..models import MotionModel, Signal, SignalModel
-from ..models.model import LEAST_EXPONENT, rescaled_terms
+from ..models.model import rescaled_terms
 
 POSE = ("x", "y", "z", "yaw")
-LANDMARK = ("x", "y", "z", "gain", "slope")  # gain and slope are departures from the site's
+LANDMARK = ("x", "y", "z", "gain")  # the gain is a departure from the site's
 SITE = ("gain", "slope", "height", "depth", "axis", "scale", "turn_scale", "drift_rate", "slip")
-YAW, GAIN, SLOPE = POSE.index("yaw"), LANDMARK.index("gain"), LANDMARK.index("slope")
+YAW, GAIN = POSE.index("yaw"), LANDMARK.index("gain")
 
 
 @dataclass(frozen=True)
@@ -26,14 +26,14 @@ class State:
 
     signal: Signal
     poses: Floats  # (K, 4) of the keyframes
-    landmarks: Floats  # (L, 5)
+    landmarks: Floats  # (L, 4)
     drift: Floats  # (D,) of each drive with odometry, as in `MotionModel`
     site: Mapping[str, float]  # by the names of SITE
     noise: Mapping[str, float]  # the noise fields of both models, and the scales of the other factors
 
     @cached_property
     def model(self) -> SignalModel:
-        gain, slope = self.site["gain"] + self.landmarks[:, GAIN], self.site["slope"] + self.landmarks[:, SLOPE]
+        gain, slope = self.site["gain"] + self.landmarks[:, GAIN], np.full(len(self.landmarks), self.site["slope"])
         return replace(SignalModel(self.signal, **self._fields_of(SignalModel)), gain=gain, slope=slope)
 
     @cached_property
@@ -58,7 +58,7 @@ class State:
         return self.poses.size + self.landmarks.size + len(self.drift) + SITE.index(name)
 
     def split(self, vector: Any) -> tuple[Any, Any, Any, Any]:
-        """Views of a vector of variables (U, ...) as poses (K, 4, ...), landmarks (L, 5, ...), drifts and terms."""
+        """Views of a vector of variables (U, ...) as poses (K, 4, ...), landmarks (L, 4, ...), drifts and terms."""
         ends = np.cumsum([self.poses.size, self.landmarks.size, len(self.drift)])
         (poses, landmarks, drift, site), rest = np.split(vector, ends), vector.shape[1:]
         return poses.reshape(self.poses.shape + rest), landmarks.reshape(self.landmarks.shape + rest), drift, site
@@ -69,10 +69,7 @@ class State:
         vector[free] = step
         poses, landmarks, drift, site = self.split(vector)
         terms = {name: self.site[name] + change for name, change in zip(SITE, site.tolist(), strict=True)}
-        landmarks += self.landmarks
-        if self.signal.fades:  # a transmitter that is heard only near the floor seems not to fade at all
-            landmarks[:, SLOPE] += np.maximum(LEAST_EXPONENT - terms["slope"] - landmarks[:, SLOPE], 0)
-        return State(self.signal, self.poses + poses, landmarks, self.drift + drift, terms, self.noise)
+        return State(self.signal, self.poses + poses, self.landmarks + landmarks, self.drift + drift, terms, self.noise)
 
     def with_site(self, **terms: float) -> State:
         return replace(self, site={**self.site, **terms})

@@ -31,14 +31,14 @@ def everything(signal, dim):
         survey, Timeline.of(survey), 5, 100, rng, Loops(np.array([[0.1], [1.9]]), np.ones(1), np.zeros(1, int))
     )
     problem, blank = build_problem(graph, SIGNALS[signal], 4, TrainSettings(dim=dim))
-    free, site = np.ones((4, 5), dtype=bool), dict.fromkeys(SITE, (0.0, 1.0))
+    free, site = np.ones((4, 4), dtype=bool), dict.fromkeys(SITE, (0.0, 1.0))
     problem = replace(
         problem, free_landmarks=free, terms=site, priors=LandmarkPriors.of_anchors(made.site.landmarks.positions)
     )
     state = replace(
-        blank, poses=rng.normal(0, 0.5, blank.poses.shape), landmarks=rng.normal(0, [5, 5, 5, 1, 0.1], (4, 5))
+        blank, poses=rng.normal(0, 0.5, blank.poses.shape), landmarks=rng.normal(0, [5, 5, 5, 1], (4, 4))
     )
-    return problem, state.with_site(depth=0.5, slip=0.1, scale=1.1).with_noise(gain_spread=1.0, slope_spread=0.1)
+    return problem, state.with_site(depth=0.5, slip=0.1, scale=1.1).with_noise(gain_spread=1.0)
 
 
 def unweighted_jacobian(problem, state):

@@ -23,7 +23,7 @@ class Range(Signal):
     term_names = ("offset", "scale")
     typical = (0.0, 1.0, 0.1)
     site_spread = (0.5, 0.1)
-    landmark_spread = (0.02, 0.0)
+    gain_spread = 0.02
     simulated_noise = 0.1
 
     column_names = ("range", "distance")

@@ -38,7 +38,7 @@ class Rss(LogDistance):
     term_names = ("gain", "exponent")
     typical = (-40.0, 2.5, 6.0)
     site_spread = (30.0, 0.7)
-    landmark_spread = (3.0, 0.1)
+    gain_spread = 3.0
     simulated_noise = 4.0
 
     column_names = ("rssi", "rss")

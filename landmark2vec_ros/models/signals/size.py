@@ -17,7 +17,7 @@ class Size(LogDistance):
     term_names = ("gain", "exponent")
     typical = (20.0, 1.0, 0.2)
     site_spread = (30.0, 0.0)
-    landmark_spread = (1.0, 0.0)
+    gain_spread = 1.0
     simulated_noise = 0.2
 
     column_names = ("size",)
