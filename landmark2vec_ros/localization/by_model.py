@@ -28,7 +28,7 @@ class ModelFixes:
         found, cells = self._solve(batch, 0.0, bearings=bearings), self._map.radio_map.cells
         if cells is None:
             return found
-        return self._solve(batch, cells.at(batch.landmark, np.nan_to_num(found.position))[0], bearings=bearings)
+        return self._solve(batch, cells.at(batch.landmark, np.nan_to_num(found.position)), bearings=bearings)
 
     def _solve(self, batch: Batch, departure: Floats | float, *, bearings: bool) -> Located:
         spheres = self._spheres(batch, departure)
@@ -38,7 +38,7 @@ class ModelFixes:
             spheres = replace(spheres, bearing=batch.bearing, bearing_scale=scale, mount=batch.sensor[..., :2])
         found = trilaterate(spheres)
         found = Located(found.position, self._map.radio_map.model_widening * found.covariance)
-        found = found.blurred(self._map_error.variances(batch.landmark, spheres.share, found.position)[0])
+        found = found.blurred(self._map_error.of_groups(batch.landmark, spheres.share)[0])
         return found if bearings else batch.at_base(found)
 
     def _spheres(self, batch: Batch, departure: Floats | float) -> Spheres:

@@ -37,7 +37,8 @@ def calibrate(kriging: Kriging, placed: Placed, rng: np.random.Generator) -> tup
         if len(held) and (fold != number).any() and sum(len(part[0]) for part in parts) < 2 * BLOCK:
             likelihood = Likelihood(landmark_map, kriging.without(number).cells(surveyed_odds(kriging)), calibration)
             for rows, batch in Batch.of_survey(landmark_map, placed.survey.take(held)):
-                found, evidence, _ = likelihood.posterior(batch)
+                cell, score, evidence = likelihood.posterior(batch)
+                found = likelihood.moments(cell, score)[0]
                 parts.append((held[rows], found.position, found.covariance, evidence.misfit))
     if not parts:
         return None

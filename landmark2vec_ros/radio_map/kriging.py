@@ -37,7 +37,6 @@ class Kriging:
     length: float  # over which departures decorrelate
     noise: float
     explained: float = 0.0  # share of the readings' variance about the model, at held-out places
-    claimed: float = 1.0  # share of the departures' variance that the process claims to explain there
 
     @classmethod
     def learn(cls, landmark_map: LandmarkMap, site: Condensed, rng: np.random.Generator) -> Kriging:
@@ -60,13 +59,13 @@ class Kriging:
         precision = 1 / (site.resolution**2 + places.sigma[tried] ** 2)
 
         def error(kernel: tuple[float, float]) -> float:
-            return float(precision @ ((near.weights(*kernel)[0] @ values - values[tried]) ** 2).sum(axis=1))
+            return float(precision @ ((near.weights(*kernel) @ values - values[tried]) ** 2).sum(axis=1))
 
         kernel = min(product(site.resolution * np.array(LENGTHS), NOISES), key=error)
-        kriging, (weights, claimed) = cls(landmark_map, site, prior, oftener, *kernel), near.weights(*kernel)
-        guess, heard = kriging._predict(places.position[tried], weights)[0], places.heard[tried]
+        kriging = cls(landmark_map, site, prior, oftener, *kernel)
+        guess, heard = kriging._predict(places.position[tried], near.weights(*kernel))[0], places.heard[tried]
         gained = (guess * (2 * places.departure[tried] - heard * guess)).sum() / heard.sum()
-        return replace(kriging, explained=float(gained) / site.noise**2, claimed=float(claimed.mean()) + 1e-9)
+        return replace(kriging, explained=float(np.clip(gained / site.noise**2, 0, 1)))
 
     def without(self, fold: int) -> Kriging:
         """The same process, told nothing of one fold's places."""
@@ -79,23 +78,21 @@ class Kriging:
         nodes, spacing = self._grid()
         nearest = cKDTree(places.position).query(nodes)[1]
         position, like = np.vstack([places.position, nodes]), np.append(np.arange(len(places.count)), nearest)
-        shape, claimed = (len(landmark_map.ids), len(like)), np.empty(len(like))
+        shape = len(landmark_map.ids), len(like)
         departure, heard = np.empty(shape, dtype=np.float16), np.empty(shape, dtype=np.uint8)
         for first in range(0, len(like), BLOCK):
             rows = slice(first, first + BLOCK)
             near = _Neighbours(places, position[rows], like[rows], self.length)
-            weights, claimed[rows] = near.weights(self.length, self.noise)
-            above, chance = self._predict(position[rows], weights)
+            above, chance = self._predict(position[rows], near.weights(self.length, self.noise))
             departure[:, rows], heard[:, rows] = above.T, np.rint(ALWAYS * np.minimum(chance.T, 1))
 
         visits = np.sqrt(places.count)
         mass = np.append(np.exp(log_odds) * visits / visits.sum(), np.full(len(nodes), 1 / len(nodes)))
         misplaced = places.heard @ landmark_map.sigma**2 / places.heard.sum(axis=1)
         variance = np.minimum(places.sigma**2, 0.2 * places.sigma**2 + misplaced)[like] / dim
-        unexplained = 1 - np.clip(self.explained, 0, 0.9) * np.minimum(claimed / self.claimed, 1)
         surveyed = np.arange(len(like)) < len(places.count)
         layout = position[:, :dim], float(position[0, 2]), spacing, surveyed
-        return Cells(*layout, np.log(mass), variance, unexplained, departure, heard)
+        return Cells(*layout, np.log(mass), variance, self.explained, departure, heard)
 
     def _predict(self, positions: Floats, weights: sparse.csr_matrix) -> tuple[Floats, Floats]:
         """(T, L) departures and chances to be heard at positions (T, 3)."""
@@ -134,15 +131,15 @@ class _Neighbours:
         self._alike *= usable[:, None] & usable[:, :, None]
         self._members, self._count = members, places.count
 
-    def weights(self, length: float, noise: float) -> tuple[sparse.csr_matrix, Floats]:
-        """The (T, P) weights of the places' values in the targets', and the share (T,) of variance they explain."""
+    def weights(self, length: float, noise: float) -> sparse.csr_matrix:
+        """The (T, P) weights of the places' values in the targets'."""
         targets, size = self._members.shape
         among = self._alike * np.exp(self._apart / np.float32(-length))
         among = among + (noise / np.sqrt(self._count))[self._members][:, None] * np.eye(size)
         toward = np.exp(-self._distance / length - self._unlike)
         weight = np.linalg.solve(among, toward[..., None])[..., 0]
         entries = weight.astype(np.float32).ravel(), self._members.ravel(), np.arange(targets + 1) * size
-        return sparse.csr_matrix(entries, shape=(targets, len(self._count))), (weight * toward).sum(axis=1)
+        return sparse.csr_matrix(entries, shape=(targets, len(self._count)))
 
 
 def model_levels(landmark_map: LandmarkMap, positions: Floats) -> Floats:

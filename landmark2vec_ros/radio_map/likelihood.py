@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import log_softmax, softmax
 
 from ..arrays import Bools, Floats, Ints
 from ..landmark_map import LandmarkMap
@@ -39,6 +40,7 @@ class Likelihood:
         self.cells, self.calibration, self._device = cells, calibration, landmark_map.device
         count = len(cells.position)
         self._share = (1 / np.bincount(self._device)[self._device]).astype(np.float32)
+        self._log_prior = log_softmax(cells.log_prior).astype(np.float32)
         self._jitter = np.random.default_rng(0).standard_exponential(count, dtype=np.float32)
         self._level = np.empty_like(cells.departure)  # (L, C) dB over the floor
         self._loudness = np.empty_like(cells.heard)  # (L, C) its mean with unheard as 0
@@ -86,21 +88,24 @@ class Likelihood:
         tail = self.calibration.tail
         return -tail * np.log1p(evidence.deviance / (tail * self.calibration.temperature))
 
-    def posterior(self, batch: Batch) -> tuple[Located, Evidence, Floats]:
-        """The sensors' mean and covariance over the cells, and (B,) the variance of those cells' own positions."""
+    def posterior(self, batch: Batch) -> tuple[Ints, Floats, Evidence]:
+        """(B, K) shortlisted cells, the log of their prior times their likelihood, and the evidence behind it."""
         cell, thinning = self._shortlist(batch)
-        evidence, position = self.weigh(batch, cell), self.cells.position[cell]
-        score = self.cells.log_prior[cell] + thinning + self.log_likelihood(evidence)
-        mass = np.exp(score - score.max(axis=1, keepdims=True))
-        mass = (mass / mass.sum(axis=1, keepdims=True))[:, None]
+        evidence = self.weigh(batch, cell)
+        return cell, self._log_prior[cell] + thinning + self.log_likelihood(evidence), evidence
+
+    def moments(self, cell: Ints, score: Floats) -> tuple[Located, Floats]:
+        """The sensors' mean and covariance in a `posterior`, and (B,) the variance of its cells' own positions."""
+        mass, position = softmax(score, axis=1)[:, None], self.cells.position[cell]
         mean = mass @ position
         offset, grain = position - mean, self.cells.spacing**2 / 12 * np.eye(mean.shape[2])
         found = Located(mean[:, 0], (mass * offset.transpose(0, 2, 1)) @ offset + grain)
-        return found, evidence, (mass[:, 0] * self.cells.position_variance[cell]).sum(axis=1)
+        return found, (mass[:, 0] * self.cells.position_variance[cell]).sum(axis=1)
 
     def locate(self, batch: Batch) -> Located:
         """Single fixes of the base: wider where a scan fits worse than by chance, and NaN where it fits nowhere."""
-        (found, evidence, misplaced), usual = self.posterior(batch), self.calibration.usual_misfit
+        cell, score, evidence = self.posterior(batch)
+        (found, misplaced), usual = self.moments(cell, score), self.calibration.usual_misfit
         by_chance = 3 / np.sqrt(evidence.count)
         found.position[:, 2:] -= batch.sensor[:, 0, 2:]
         found.position[evidence.misfit > 3 * usual + by_chance + 0.5] = np.nan
@@ -119,14 +124,14 @@ class Likelihood:
         cell, thinning = np.empty((len(batch.value), size), dtype=np.intp), np.empty((len(batch.value), size))
         loudness = np.maximum(batch.value - self.calibration.floor, 0).astype(np.float32)
         credit = np.minimum(batch.shares(self._device), self._share[batch.landmark]).astype(np.float32)
-        log_prior, least = self.cells.log_prior.astype(np.float32), (3 * self.calibration.noise) ** 2
+        least = (3 * self.calibration.noise) ** 2
         for scan, (loud, weight, complete) in enumerate(zip(loudness, credit, self._complete(batch), strict=True)):
             expected = self._loudness[batch.landmark[scan]].astype(np.float32)
             power = self._power if complete else weight @ (expected * expected) + 1
             match = (weight * loud) @ expected
             gain = np.minimum(np.maximum(match / power, 0.5), 2)  # a factor on the loudness, for another receiver
             rough = np.abs(weight @ (loud * loud) + gain * (gain * power - 2 * match))
-            promise = log_prior - SHORTLIST_POWER * np.log(rough + least)
+            promise = self._log_prior - SHORTLIST_POWER * np.log(rough + least)
             order = np.argpartition(priority := promise + self._jitter, -size - 1)
             cell[scan] = order[-size:]
             thinning[scan] = np.maximum(priority[order[-size - 1]] - promise[cell[scan]], 0)

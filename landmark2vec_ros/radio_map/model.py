@@ -28,7 +28,7 @@ class Cells:
     surveyed: Bools  # (C,) whether it is a place of the survey
     log_prior: Floats  # (C,) of a single fix, up to a constant
     position_variance: Floats  # (C,) along each axis, of where the survey put the cell
-    unexplained: Floats  # (C,) share of the variance about the signal model that the departures leave
+    explained: float  # share of the readings' variance about the signal model that the departures explain
     departure: Floats  # (L, C) float16: a reading's mean level above the signal model's
     heard: NDArray[np.uint8]  # (L, C) chance that a scan holds the landmark, out of ALWAYS
 
@@ -40,17 +40,16 @@ class Cells:
         """(N, 3) the positions of some cells, with their heights."""
         return np.pad(self.position[rows], ((0, 0), (0, 3 - self.position.shape[1])), constant_values=self.height)
 
-    def at(self, landmark: Ints, position: Floats) -> tuple[Floats, Floats]:
-        """Departures (B, N) of landmarks (B or 1, N) at positions (B, D), and (B,) the unexplained share there.
+    def at(self, landmark: Ints, position: Floats) -> Floats:
+        """Departures (B, N) of landmarks (B or 1, N) at positions (B, D).
 
-        Inverse-distance weights that vanish at the last neighbour (Franke and Little) make both continuous.
+        Inverse-distance weights that vanish at the last neighbour (Franke and Little) make them continuous.
         """
-        distance, cell = self.tree.query(position, range(1, min(3 * position.shape[1], len(self.position)) + 1))
+        distance, cell = self.tree.query(position, min(3 * position.shape[1], len(self.position)))
         closeness = 1 / (distance + 0.5 * self.spacing)
         weight = closeness - closeness[:, -1:] + 1e-12
         weight /= weight.sum(axis=1, keepdims=True)
-        departure = self.departure[landmark[:, :, None], cell[:, None]] @ weight[:, :, None]
-        return departure[..., 0], (weight * self.unexplained[cell]).sum(axis=1)
+        return (self.departure[landmark[:, :, None], cell[:, None]] @ weight[:, :, None])[..., 0]
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,7 @@ class Condensed:
     place_of: Ints  # (S,) of each scan
     resolution: float  # about the error of a fix from the model alone
     floor: float  # a level just under what the receiver hears
-    noise: float  # standard deviation of a reading about the model
+    noise: float  # RMS of a reading about the model
 
 
 def condense(landmark_map: LandmarkMap, placed: Placed, rng: np.random.Generator) -> Condensed:
@@ -124,7 +124,9 @@ def condense(landmark_map: LandmarkMap, placed: Placed, rng: np.random.Generator
     blocks = _bin_of(position[:, : landmark_map.dim], 2 * size)
     block = rng.permutation(blocks.max() + 1)[blocks]
     places = Places(position, sigma, np.bincount(place_of) * 1.0, heard, departures, unit(fingerprints), block)
-    return Condensed(places, place_of, max(resolution, size), floor, float(departure.std()) or model.noise)
+    return Condensed(
+        places, place_of, max(resolution, size), floor, float(np.sqrt(np.mean(departure**2))) or model.noise
+    )
 
 
 def unit(vectors: Floats) -> Floats:

@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial import cKDTree
 
 from ..arrays import Floats
 from ..landmark_map import LandmarkMap
@@ -57,7 +56,7 @@ def _field_as_cells(arrays: Arrays, landmark_map: LandmarkMap, radio_map: RadioM
     departure = np.ascontiguousarray(arrays["field_departure"].reshape(len(position), -1).T)
     heard = np.rint(ALWAYS * radio_map.chance_at(_levels(landmark_map, position))).astype(np.uint8)
     zeros = np.zeros(len(position))
-    return Cells(position, 0.0, spacing, zeros > 0, zeros, zeros, unexplained.ravel(), departure, heard)
+    return Cells(position, 0.0, spacing, zeros > 0, zeros, zeros, 1 - float(unexplained.min()), departure, heard)
 
 
 def _cells(arrays: Arrays, landmark_map: LandmarkMap, radio_map: RadioMap, field: Cells | None) -> Cells:
@@ -66,15 +65,18 @@ def _cells(arrays: Arrays, landmark_map: LandmarkMap, radio_map: RadioMap, field
     departure = (
         arrays["cell_level"] / np.float32(2) + float(arrays["likelihood_floor"]) - _levels(landmark_map, position)
     )
-    unexplained: Floats = np.ones(len(position))
-    fallback: Floats = np.zeros_like(departure)
-    if field is not None:
-        node = cKDTree(field.position).query(position)[1]
-        unexplained, fallback = field.unexplained[node], field.departure[:, node]
+    fallback = field.departure[:, field.tree.query(position)[1]] if field else 0.0
     departure = np.where(heard < ALWAYS * RARELY * radio_map.hearing_chance.max(), fallback, departure)
     spacing = float(np.linalg.norm(np.subtract(*position[~surveyed][:2])))
     log_prior = arrays["cell_log_prior"] + float(arrays["likelihood_favour"]) * surveyed
-    columns = surveyed, log_prior, arrays["cell_doubt"], unexplained, departure.astype(np.float16), heard
+    columns = (
+        surveyed,
+        log_prior,
+        arrays["cell_doubt"],
+        field.explained if field else 0.0,
+        departure.astype(np.float16),
+        heard,
+    )
     return Cells(position, 0.0, spacing, *columns)
 
 

@@ -154,7 +154,7 @@ def test_a_robot_beyond_the_surveyed_corner_is_located_by_the_model():
     landmark_map = learn(exact_map(site), *visit(site, 400, high=12))
     survey, path = visit(site, 300, 1, low=15)
     fixes = locate(landmark_map, survey)
-    assert landmark_map.radio_map.cells is None or landmark_map.radio_map.cells.unexplained.min() > 0.95
+    assert landmark_map.radio_map.cells is None or landmark_map.radio_map.cells.explained < 0.05
     assert mean_error(fixes, path) < 1.5 * mean_error(locate(landmark_map, survey, "trilateration"), path)
     assert inside(fixes, path) > 0.8
 
@@ -189,17 +189,16 @@ def test_the_radio_map_learns_how_ranges_err_by_place_and_the_default_corrects_t
     landmark_map = learn(exact_map(site, model=replace(site.model, noise=0.6)), *scans(1500, 0))
     survey, path = scans(300, 1)
     cells, where = landmark_map.radio_map.cells, path[survey.scan, :2]
-    departure, unexplained = cells.at(survey.landmark[:, None], where)
+    departure = cells.at(survey.landmark[:, None], where)
     distance = np.linalg.norm(site.landmarks.positions[survey.landmark, :2] - where, axis=1)
     assert np.std(survey.value - distance - departure[:, 0]) < 0.2
-    assert unexplained.mean() < 0.2
+    assert cells.explained > 0.8
     fixes = locate(landmark_map, survey)
     assert mean_error(fixes, path) < 0.4 * mean_error(locate(landmark_map, survey, "trilateration"), path)
     assert inside(fixes, path) > 0.9
 
-    departure, unexplained = cells.at(np.arange(8)[None], np.linspace([-300, 20], [340, 21], 64_001))
+    departure = cells.at(np.arange(8)[None], np.linspace([-300, 20], [340, 21], 64_001))
     assert np.abs(np.diff(departure, axis=0)).max() < 0.03
-    assert unexplained[0] == pytest.approx(1, rel=0.1)
 
 
 @pytest.mark.parametrize(("signal", "dim"), [("range", 2), ("rss", 3)])

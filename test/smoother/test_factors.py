@@ -35,9 +35,7 @@ def everything(signal, dim):
     problem = replace(
         problem, free_landmarks=free, terms=site, priors=LandmarkPriors.of_anchors(made.site.landmarks.positions)
     )
-    state = replace(
-        blank, poses=rng.normal(0, 0.5, blank.poses.shape), landmarks=rng.normal(0, [5, 5, 5, 1], (4, 4))
-    )
+    state = replace(blank, poses=rng.normal(0, 0.5, blank.poses.shape), landmarks=rng.normal(0, [5, 5, 5, 1], (4, 4)))
     return problem, state.with_site(depth=0.5, slip=0.1, scale=1.1).with_noise(gain_spread=1.0)
 
 

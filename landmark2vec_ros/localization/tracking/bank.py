@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ...arrays import Bools, Floats, Ints
 from ...geometry import wrap
 
-# The state is the pose, and then terms that each wander about zero with a variance of one: six biases of the
-# odometry, drift first, the receiver's gain and, after that core, the correlated errors of the landmarks heard lately.
+# The state is the pose, and then terms with a prior variance of one: five biases of the odometry, drift first, the
+# scans' delay, the receiver's gain and, after that core, the correlated errors of the landmarks heard lately.
 X, Y, Z, YAW = range(4)
 POSE = DRIFTING = 4
-GAIN, CORE = 10, 11
+DELAY, GAIN, CORE = 9, 10, 11
 
 MAX_HYPOTHESES = 128
 HANDICAP = 6.0  # natural logarithm of the odds against each new rival of the tracked pose
@@ -33,14 +33,15 @@ class Bank:
     log_weight: Floats  # (K,) 0 for the best one, which `reduced` puts first
 
     @classmethod
-    def of_poses(
-        cls, pose: Floats, covariance: Floats, hands: Sequence[float], size: int, drifts: Sequence[float]
-    ) -> Bank:
-        """Equally likely poses (K, 4) with covariances (K, 4, 4), for each handedness and prior deviation of drift."""
-        row, hand, drift = (each.ravel() for each in np.meshgrid(np.arange(len(pose)), hands, drifts, indexing="ij"))
+    def of_poses(cls, pose: Floats, covariance: Floats, size: int, *choices: Sequence[float]) -> Bank:
+        """Equally likely poses (K, 4) with covariances (K, 4, 4) in a state of `size` terms.
+
+        Each comes once for every combination of `choices`: of the hand, the drift's prior deviation, and `in_lane`.
+        """
+        row, hand, drift, lane = (each.ravel() for each in np.meshgrid(range(len(pose)), *choices, indexing="ij"))
         mean, spread = np.zeros((len(row), size)), np.tile(np.eye(size), (len(row), 1, 1))
         mean[:, :POSE], spread[:, :POSE, :POSE], spread[:, DRIFTING, DRIFTING] = pose[row], covariance[row], drift**2
-        return cls(mean, spread, hand, np.zeros(len(row), dtype=bool), np.zeros(len(row)))
+        return cls(mean, spread, hand, lane > 0, np.zeros(len(row)))
 
     def __len__(self) -> int:
         return len(self.hand)
@@ -54,17 +55,23 @@ class Bank:
         both.log_weight[len(self) :] -= HANDICAP
         return both
 
-    def with_both_priors(self) -> Bank:
-        """If all keep to the lanes, or none does: these hypotheses, and rivals that do the opposite."""
-        if self.in_lane.any() and not self.in_lane.all():
-            return self
-        return self.joined(replace(self, in_lane=~self.in_lane))
+    def with_switch(self, chance: float) -> Bank:
+        """These hypotheses, and the best one having entered or left the lanes with this chance."""
+        both = self.take(np.append(np.arange(len(self)), 0))
+        both.in_lane[-1] ^= True
+        both.log_weight[-1] += np.log(chance)
+        return both
 
     def mounted(self, sensor: Floats) -> Floats:
         """(K, N, 3) sensors' positions (N, 3) on the base, mirrored where the map is."""
         mount = np.repeat(sensor[None], len(self), axis=0)
         mount[..., Y] *= self.hand[:, None]
         return mount
+
+    def narrow(self, reduction: Floats) -> None:
+        """Take (K, D, D) off the covariances, and keep them symmetric against rounding."""
+        covariance = self.covariance - reduction
+        self.covariance = (covariance + covariance.transpose(0, 2, 1)) / 2
 
     def renew(self, term: int) -> None:
         """Make a term independent of all that was seen, adding it if it is one past the last."""

@@ -17,7 +17,6 @@ from .bank import CORE, GAIN, YAW, Bank
 from .readings import MAX_READINGS
 
 UNLEARNED_MEMORY = 3.0  # m over which half of an error is taken to be correlated, where the map has not measured that
-LEAST_SHARE = 0.03  # some of an error is always correlated, and some is always fresh
 GAIN_SPREAD = 0.7  # how far another receiver's gain may be off, in units of a reading's noise
 
 
@@ -38,8 +37,9 @@ class Linearizer:
         self._map, model = landmark_map, landmark_map.model
         learned = model.correlation_length > 0
         self.memory = model.correlation_length if learned else UNLEARNED_MEMORY
-        self._share = min(max(model.correlated_share, LEAST_SHARE), 1 - LEAST_SHARE) if learned else 0.5
+        self._share = min(model.correlated_share, 0.95) if learned else 0.5
         self._ids_of_device = np.bincount(landmark_map.device)[landmark_map.device]
+        self._stencil = np.vstack([np.eye(landmark_map.dim), -np.eye(landmark_map.dim)])
         self.terms: dict[int, int] = {}  # the state's term for each channel's correlated error, longest unused first
 
     def __call__(self, bank: Bank, batch: Batch, turn: Floats, rows: Ints) -> Linearized:
@@ -51,9 +51,13 @@ class Linearizer:
         offset = self._map.positions[landmark] - bank.mean[:, None, :YAW] - arm
         level, gradient, distance = model.linearize(landmark, offset, bearing)
         residual, variance = model.signal.level(batch.value[0, rows]) - level, model.spread(distance) ** 2
-        if cells is not None:
-            departure, unexplained = cells.at(landmark[None], (bank.mean[:, :YAW] + arm.mean(axis=1))[:, :dim])
-            residual, variance = residual - departure, variance * unexplained[:, None]
+        width = bank.covariance[:, :dim, :dim].trace(axis1=1, axis2=2)[:, None]
+        if cells is not None:  # by central differences over the hypothesis's own spread
+            reach, centre = np.sqrt(width + cells.spacing**2)[..., None], bank.mean[:, :dim] + arm[:, 0, :dim]
+            points = (centre[:, None] + reach * self._stencil).reshape(-1, dim)
+            departure = cells.at(landmark[None], points).reshape(len(bank), 2 * dim, count)
+            residual -= departure.sum(axis=1) / (2 * dim)
+            gradient[..., :dim] -= departure.transpose(0, 2, 1) @ self._stencil / (2 * reach)
 
         channel = 2 * self._map.device[landmark]
         if len(seen := np.isfinite(bearing).nonzero()[0]):
@@ -79,8 +83,9 @@ class Linearizer:
         if model.skew != 1:
             fresh[:, :count] += (model.skew**2 - 1) * variance[:, :count] * (residual[:, :count] > 0)
         fresh *= np.minimum(np.bincount(terms)[terms], self._ids_of_device[landmark])  # together they count once
-        width = bank.covariance[:, :dim, :dim].trace(axis1=1, axis2=2)[:, None]
-        curvature = squared_gradient * (width / distance) ** 2  # the second-order term, which a wide hypothesis feels
+        curvature = (
+            squared_gradient * (2 * width / distance) ** 2
+        )  # the second-order term, which a wide hypothesis feels
         return Linearized(channel, residual, jacobian, fresh + curvature)
 
     def _terms_of(self, bank: Bank, channel: Ints) -> Ints:

@@ -8,16 +8,20 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from ...arrays import Floats
+from ...bridge import Pose
+from ...geometry import rotate
 from ...landmark_map import LandmarkMap
-from ...models.geometry import length, sensor_position
+from ...models.geometry import length
 from ...radio_map.likelihood import Likelihood
 from ..batch import Batch, outer
-from .bank import POSE, Bank
+from .bank import DELAY, YAW, Bank
 from .monitor import Innovations
+from .prediction import travel_of
 
 CORRELATION_LENGTH = 2.0  # m driven before a scan's errors about the cells are new
-LANE_EVIDENCE = 0.3  # power of the lanes' prior in a weight: a robot beside a lane stays beside it
-GAIN_RATE = 0.2  # share of a fresh scan's gain that the receiver's takes up
+LANE_POWER = 0.7  # of the lanes' prior in a weight, under 1 as a robot beside a lane stays beside it
+GAIN_RATE = 0.1  # share of a fresh scan's gain that the receiver's takes up
+SWEEP = 0.35  # of the time between scans: one standard deviation of how long before its stamp a scan was taken
 BLUR = 0.6  # cell spacings over which a cell speaks for its surroundings
 REACH = 3.5  # standard deviations around a hypothesis within which cells are weighed
 
@@ -30,17 +34,24 @@ class CellUpdate:
 
     def __init__(self, landmark_map: LandmarkMap, likelihood: Likelihood) -> None:
         self._map, self._likelihood, cells = landmark_map, likelihood, likelihood.cells
-        self._gain = 0.0  # dB, of this receiver against the survey's
-        anywhere, lane = 1 / self._crowding(cells.tree), np.zeros(len(cells.position))
-        lane[cells.surveyed] = 1 / self._crowding(cKDTree(cells.position[cells.surveyed]))
+        self.gain = 0.0  # dB, of this receiver against the survey's
+        self._lane_power = LANE_POWER * cells.explained  # walls make both the lanes and the departures
+        anywhere, lane = _area(cells.tree, cells.spacing), np.zeros(len(cells.position))
+        lane[cells.surveyed] = _area(cKDTree(cells.position[cells.surveyed]), cells.spacing)
         anywhere /= anywhere.sum()
         self._log_prior = np.log([anywhere, lane / lane.sum() + 1e-3 * anywhere])  # (2, C), by `in_lane`
 
-    def __call__(self, bank: Bank, batch: Batch, travel: float, scans: int) -> Innovations | None:
-        """Update by one scan, which is `travel` m from the last and follows `scans` others; None if off the cells."""
+    def __call__(self, bank: Bank, batch: Batch, step: Pose, scans: int) -> Innovations | None:
+        """Update by one scan, which is a `step` from the last and follows `scans` others; None if off the cells."""
         cells, dim = self._likelihood.cells, self._map.dim
-        sensor = sensor_position(bank.mean[:, :POSE], bank.mounted(batch.sensor[0].mean(axis=0)[None])[:, 0])[:, :dim]
-        variance, axes = np.linalg.eigh(bank.covariance[:, :dim, :dim] + (BLUR * cells.spacing) ** 2 * np.eye(dim))
+        # A scan that takes seconds was taken some way back along that step: the state's DELAY says how far.
+        mounts = np.array([batch.sensor[0].mean(axis=0), [-SWEEP * step[0], -SWEEP * step[1], 0.0]])
+        arm, back = rotate(bank.mounted(mounts), bank.mean[:, YAW, None])[..., :dim].transpose(1, 0, 2)
+        jacobian = np.tile(np.eye(dim, bank.mean.shape[1]), (len(bank), 1, 1))
+        jacobian[:, :, DELAY] = back
+        sensor = (jacobian @ bank.mean[..., None])[..., 0] + arm
+        cross = bank.covariance @ jacobian.transpose(0, 2, 1)
+        variance, axes = np.linalg.eigh(jacobian @ cross + (BLUR * cells.spacing) ** 2 * np.eye(dim))
         reach = length(sensor - sensor[0]) + REACH * np.sqrt(variance[:, -1])
         cell = np.array(cells.tree.query_ball_point(sensor[0], reach.max()), dtype=np.intp)
         whitening = axes / np.sqrt(variance)[:, None]
@@ -49,12 +60,13 @@ class CellUpdate:
         if not (near := (distance < REACH**2).any(axis=0)).any():
             return None
         cell, offset, distance = cell[near], offset[:, near], distance[:, near]
-        evidence = self._likelihood.weigh(replace(batch, value=batch.value - self._gain), cell[None])
-        power = min(travel / CORRELATION_LENGTH + 1 / (1 + scans) ** 2, 1.0)
+        evidence = self._likelihood.weigh(batch := replace(batch, value=batch.value - self.gain), cell[None])
+        log_likelihood = self._likelihood.log_likelihood(evidence)[0]
+        power = min(travel_of(step) / CORRELATION_LENGTH + 1 / (1 + scans) ** 2, 1.0)
 
         prior = self._log_prior[:, cell]
         log_mass = np.stack([prior[0] - distance / 2, *[prior[bank.in_lane.astype(int)] - distance / 2] * 2])
-        log_mass[2] += power * self._likelihood.log_likelihood(evidence)
+        log_mass[2] += power * log_likelihood
         peak = log_mass.max(axis=2, keepdims=True)
         mass = np.exp(log_mass - peak)  # (3, K, C): anywhere, under the hypothesis's prior, and given the scan too
         total = mass.sum(axis=2, keepdims=True)
@@ -65,22 +77,23 @@ class CellUpdate:
         # The change of those moments, in which the lanes are tempered as the scan is, carries over to the state.
         shift = power * (mean[1] - mean[0]) + mean[2] - mean[1]
         narrowing, turned = np.linalg.eigh(power * (covariance[0] - covariance[1]) + covariance[1] - covariance[2])
-        gain = bank.covariance[:, :, :dim] @ whitening
+        gain = cross @ whitening
         bank.mean += (gain @ shift[..., None])[..., 0]
         gain = gain @ turned
-        covariance = bank.covariance - (gain * np.clip(narrowing, 0.0, 1.0)[:, None]) @ gain.transpose(0, 2, 1)
-        bank.covariance = (covariance + covariance.transpose(0, 2, 1)) / 2
+        bank.narrow((gain * np.clip(narrowing, 0.0, 1.0)[:, None]) @ gain.transpose(0, 2, 1))
         uniform, support, marginal = (peak + np.log(total))[..., 0] - np.log(variance).sum(axis=1) / 2
-        bank.log_weight += power * (uniform + LANE_EVIDENCE * (support - uniform)) + marginal - support
+        bank.log_weight += power * (uniform + self._lane_power * (support - uniform)) + marginal - support
 
         best = int(bank.log_weight.argmax())
-        self._gain += GAIN_RATE * power * float(mass[2, best] @ evidence.gain[0])
+        self.gain += GAIN_RATE * power * float(mass[2, best] @ evidence.gain[0])
         scatter = self._likelihood.calibration.noise + self._map.model.noise  # of a landmark that has not moved
         whitened = evidence.residual[0, :, mass[2, best].argmax()] / scatter
-        return Innovations(2 * self._map.device[batch.landmark[0]], whitened, np.zeros(2), np.zeros((2, 2)))
+        here = np.log(mass[1, best] @ np.exp(log_likelihood) + 1e-300)
+        elsewhere = np.logaddexp.reduce(self._likelihood.posterior(batch)[1][0])
+        return Innovations(2 * self._map.device[batch.landmark[0]], whitened, float(elsewhere - here))
 
-    def _crowding(self, tree: cKDTree) -> Floats:
-        """(N,) how many of a tree's cells share the area around each, by a kernel half a spacing wide."""
-        spacing = self._likelihood.cells.spacing
-        pairs = tree.sparse_distance_matrix(tree, 1.5 * spacing, output_type="ndarray")
-        return np.bincount(pairs["i"], np.exp(-2 * (pairs["v"] / spacing) ** 2)).astype(float)
+
+def _area(tree: cKDTree, spacing: float) -> Floats:
+    """(N,) the share that each of a tree's cells has of its surroundings."""
+    pairs = tree.sparse_distance_matrix(tree, 2 * spacing, output_type="ndarray")
+    return 1 / np.bincount(pairs["i"], np.exp(-2 * (pairs["v"] / spacing) ** 2))

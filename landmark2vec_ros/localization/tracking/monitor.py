@@ -11,13 +11,12 @@ import numpy as np
 
 from ...arrays import Bools, Floats, Ints
 
-HARMLESS = 0.04  # m; an error of about this size means neither a lost robot nor a moved landmark
 TREND_FADING = 0.8  # per measurement
 TREND_GATE = 3.5  # standard deviations past which a channel's trend votes against the pose
 VOTES = 12  # the last so many measurements vote, or all those of the last scan if they are more
 QUORUM = 0.4  # share of the devices that must vote against the pose to refute it
-FADING = 0.94  # per scan, of the score by position and of each device's record
-SLIP_GATE, LOST_GATE = 12.0, 32.0  # of that score's chi-squared statistic, with two degrees of freedom
+FADING = 0.94  # per scan, of each device's record
+LOST_ODDS = 20.0  # of the log odds against the pose, summed over scans
 SUSPECT = 0.6  # share of its record in which a device voted against the pose
 
 
@@ -27,8 +26,7 @@ class Innovations:
 
     channel: Ints  # (M,) twice the device, plus 1 for a bearing
     whitened: Floats  # (M,)
-    score: Floats  # (2,) gradient of their log-likelihood by x and y
-    information: Floats  # (2, 2) the covariance of that score, if the pose is right
+    log_odds: float  # natural logarithm of how much likelier they are from some other position
 
 
 class Monitor:
@@ -43,10 +41,10 @@ class Monitor:
         """Begin to judge a new pose."""
         self._trend = np.zeros(2 * len(self._record))  # smoothed innovation by channel, of variance 1 if all is well
         self._votes: deque[tuple[int, float]] = deque()  # device, and the size of its trend
-        self._score, self._information = np.zeros(2), np.zeros((2, 2))
+        self._odds = 0.0  # cumulative sum of the log odds against it, as in Page's test
+        self.excess = 0.0  # times the pose's own variance, to add while the readings fit worse than they should
         self.scans = 0
         self.confirmed = False  # enough measurements have agreed with it
-        self.slipped = False  # it may be a little off
         self.refuted = False
 
     @property
@@ -67,9 +65,10 @@ class Monitor:
         for _ in range(len(self._votes) - max(VOTES, len(device))):
             self._votes.popleft()
 
-        statistic = self._score_test(innovations)
-        self.slipped = statistic > SLIP_GATE
-        if statistic > LOST_GATE or self._outvoted():
+        self._odds = max(self._odds + min(innovations.log_odds, LOST_ODDS / 3), 0.0)
+        sound = [size**2 for device, size in self._votes if self._record[device] <= SUSPECT]
+        self.excess = self._odds + max(sum(sound) / max(len(sound), 1) - 1, 0.0) / 2
+        if self._odds > LOST_ODDS or self._outvoted():
             self.lost, self.refuted, self.confirmed = True, True, False
         elif not self.confirmed and self.agreed():
             self.lost, self.confirmed = False, True
@@ -84,11 +83,3 @@ class Monitor:
         """Whether many of the devices heard lately are off. One alone may itself have been moved."""
         against = {device for device, size in self._votes if size > TREND_GATE}
         return len(against) > 1 and len(against) > QUORUM * len(self.voters)
-
-    def _score_test(self, innovations: Innovations) -> float:
-        """How steadily the readings favour a position to one side, as noisy ones do when none alone is off."""
-        self._score = FADING * self._score + innovations.score
-        self._information = FADING**2 * self._information + innovations.information
-        (x, y), ((xx, xy), (_, yy)) = self._score.tolist(), self._information.tolist()
-        determinant = 1.001 * xx * yy - xy * xy + 1e-30  # of a matrix that one landmark leaves singular
-        return (x * x * yy - 2 * x * y * xy + y * y * xx) / determinant / (1 + HARMLESS**2 * (xx + yy) / 2)

@@ -9,18 +9,17 @@ import numpy as np
 from ...bridge import Pose
 from ...models import MotionModel
 from ...models.motion import LONGEST_STEP
-from .bank import CORE, GAIN, POSE, YAW, Bank, X, Y, Z
+from .bank import CORE, DELAY, POSE, YAW, Bank, X, Y, Z
 from .odometry_log import Leg
 
 # One standard deviation of each bias that odometry may have beyond the map's model: another floor, load or robot.
 SCALE = 0.02
-SLIP = 0.02  # rad between the heading and the direction of travel
 TURN_SCALE = 0.03
 DRIFT = 0.003  # rad per m
 DRIFT_RATE = 0.001  # rad per s
 LAG = 0.08  # s between odometry's stamp and a reading's for the same moment
 
-BIAS_LENGTH = 1000.0  # m driven before a bias has changed by as much
+BIAS_LENGTH = 600.0  # m driven before a bias has changed by as much
 TURN_LENGTH = 0.5  # m of driving that renew a reading's error as much as a turn of 1 rad does
 CREEP = 0.005  # m or rad per s; odometry that shows less is at rest, and cannot drift by more than it shows
 CLIMB_NOISE = 0.15  # m per √m and per √s, where the robot moves in three dimensions, since odometry is planar
@@ -38,14 +37,13 @@ def predict(bank: Bank, leg: Leg, motion: MotionModel, memory: float, dim: int) 
     seconds, length = min(seconds, LONGEST_STEP), math.hypot(step[0], step[1])
     moving = min(seconds, (length + abs(step[2])) / CREEP)
     forward, left, turn = motion.corrected(*step, moving)
-    forward_variance, side_variance, turn_variance = motion.variances(*step, moving)
 
     # The step, and its derivatives by the terms from YAW to LAG: first in the base frame, then in the map's.
     local = np.array(
         [
-            [forward, -left, 0.0, SCALE * forward, -SLIP * left, 0.0, 0.0, LAG * faster],
-            [left, forward, 0.0, SCALE * left, SLIP * forward, 0.0, 0.0, LAG * leftward],
-            [turn, 0.0, DRIFT * length, 0.0, 0.0, TURN_SCALE * turn, DRIFT_RATE * moving, LAG * sharper],
+            [forward, -left, 0.0, SCALE * forward, 0.0, 0.0, LAG * faster],
+            [left, forward, 0.0, SCALE * left, 0.0, 0.0, LAG * leftward],
+            [turn, 0.0, DRIFT * length, 0.0, TURN_SCALE * turn, DRIFT_RATE * moving, LAG * sharper],
         ]
     )
     cos, sin, hand = np.cos(bank.mean[:, YAW]), np.sin(bank.mean[:, YAW]), bank.hand
@@ -58,17 +56,15 @@ def predict(bank: Bank, leg: Leg, motion: MotionModel, memory: float, dim: int) 
     kept = np.array([1.0] * CORE + [math.exp(-travel / memory)] * (size - CORE))
     transition = np.zeros((count, size, size))
     transition.reshape(count, -1)[:, :: size + 1] = kept
-    transition[:, :POSE, POSE:GAIN] = effect[:, :, 2:]
+    transition[:, :POSE, POSE:DELAY] = effect[:, :, 2:]
     bank.mean = (transition @ bank.mean[:, :, None])[:, :, 0]
     bank.mean[:, :POSE] += effect[:, :, 0]
 
     transition[:, :2, YAW] = effect[:, :2, 1] * hand[:, None]
-    shortfall = length * bank.covariance[0, YAW, YAW]  # a wrong heading also shortens the step, which no tangent shows
     noise = 1 - kept * kept
     noise[POSE:CORE] = travel / BIAS_LENGTH
     noise[Z] = CLIMB_NOISE**2 * (length + seconds) * (dim == 3)
     covariance = transition @ bank.covariance @ transition.transpose(0, 2, 1)
     covariance.reshape(count, -1)[:, :: size + 1] += noise
-    variances = np.array([forward_variance + shortfall**2, side_variance, turn_variance])
-    covariance[:, :POSE, :POSE] += (frame * variances) @ frame.transpose(0, 2, 1)
+    covariance[:, :POSE, :POSE] += (frame * motion.variances(*step, moving)) @ frame.transpose(0, 2, 1)
     bank.covariance = covariance

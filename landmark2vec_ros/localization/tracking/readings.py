@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,9 @@ from ...arrays import Floats, Ints
 from ...bridge import Pose
 from ...geometry import rotate
 from ...landmark_map import LandmarkMap
+from ...models import MotionModel
 from ...models.geometry import length
+from ...models.motion import LONGEST_STEP
 from ...survey import Scan
 from ..batch import Batch
 from .odometry_log import OdometryLog, step_between
@@ -26,7 +29,7 @@ class Novelty:
 
     def __init__(self) -> None:
         self._last: tuple[float, Pose, set[str], bytes] | None = None  # stamp, odometry, ids and values
-        self.travel = 0.0  # m between the last two scans that were admitted
+        self.step: Pose = 0.0, 0.0, 0.0  # between the last two scans that were admitted
 
     def admits(self, scan: Scan, odometry: Pose, settled: bool) -> bool:
         """Whether to use a scan. While the pose is not `settled`, any motion makes it new.
@@ -37,26 +40,23 @@ class Novelty:
         ids, values = set(scan.ids), scan.value.tobytes()
         if self._last is not None:
             stamp, then, last_ids, last_values = self._last
-            travel = travel_of(step_between(then, odometry))
-            near = travel < LEAST_TRAVEL if settled else travel < 1e-3
+            step = step_between(then, odometry)
+            near = travel_of(step) < (LEAST_TRAVEL if settled else 1e-3)
             cached = len(ids) > 2 and values == last_values and odometry != then
             if cached or (near and abs(scan.stamp - stamp) < LEAST_WAIT and ids <= last_ids):
                 return False
-            self.travel = travel
+            self.step = step if scan.stamp - stamp < LONGEST_STEP else (0.0, 0.0, math.pi)
         self._last = scan.stamp, odometry, ids, values
         return True
 
 
-def carried(batch: Batch, stamp: float, log: OdometryLog, t: float, scale: float) -> tuple[Batch, Floats]:
-    """One scan with its sensors in the base frame at time `t`, and (N,) the base's yaw there at each reading.
-
-    `scale` is the map's metres per metre of odometry.
-    """
-    if (batch.t == t).all():
+def carried(batch: Batch, stamp: float, log: OdometryLog, t: float, motion: MotionModel) -> tuple[Batch, Floats]:
+    """One scan with its sensors in the base frame at time `t`, and (N,) the base's yaw there at each reading."""
+    if not motion.delay and (batch.t == t).all():
         return batch, np.zeros(batch.t.size)
-    then = log.seen_from(t, np.fmin(batch.t[0], stamp))
+    then = log.seen_from(t, np.minimum(np.fmin(batch.t[0], stamp) - motion.delay, stamp))
     sensor = rotate(batch.sensor, then[:, 2])
-    sensor[..., :2] += scale * then[:, :2]
+    sensor[..., :2] += motion.scale * then[:, :2]
     return replace(batch, sensor=sensor), then[:, 2]
 
 

@@ -21,16 +21,16 @@ from .linearization import Linearizer
 from .moment_matching import CellUpdate
 from .monitor import Monitor
 from .odometry_log import CAPACITY, OdometryLog, step_between
-from .prediction import predict
+from .prediction import predict, travel_of
 from .readings import Novelty, carried, most_telling
-from .seeds import given_pose, poses_around, ring_poses
+from .seeds import HEADINGS, given_pose, poses_around, ring_poses
 
 CLOCK_SLACK = 1.0  # s that a stamp may be out of order, or outside the odometry
 LATEST = 10.0  # s that a scan may be older than one before it
 FARTHEST = 1e8  # m; no frame on Earth has larger coordinates
 KNOWN_YAW = 0.3  # rad, the standard deviation under which a heading is first reported
-VAGUE_YAW = 0.8  # rad, the most that one Gaussian can stand for
 WIDE_DRIFT = 8.0  # times the usual prior: a rival allows for odometry that curves by a degree or two a metre
+SWITCH_RATE = 0.005  # chance per m that a robot enters or leaves the survey's lanes
 MOUNTING = 0.017  # m and rad; no sensor's pose on the robot is known better
 
 
@@ -49,11 +49,12 @@ class Tracker:
         self._bank: Bank | None = None
         self._t = math.nan  # the time that the bank has reached
         self._linearize = Linearizer(self._map)
-        self._map_variances = 0.0, 0.0  # of each axis and the heading, by the landmarks heard lately
         self._monitor = Monitor(len(self._map.ids))
         self._tracking = False
         self._searches = 0  # since the pose was last tracked
         self._novelty = Novelty()
+        if self._by_cells:
+            self._by_cells.gain = 0.0
 
     def add_odometry(self, t: float, x: float, y: float, yaw: float) -> None:
         if not (math.isfinite(t) and abs(x) + abs(y) + abs(yaw) < FARTHEST):
@@ -86,7 +87,8 @@ class Tracker:
         if not (abs(x) + abs(y) + abs(yaw) < FARTHEST and np.isfinite(covariance).all()):
             raise InputError("the initial pose or its covariance is not finite; give numbers in metres and radians")
         self.reset()
-        self._bank = Bank.of_poses(*given_pose(self._map, (x, y, yaw), covariance), self._hands, CORE, (1, WIDE_DRIFT))
+        given = given_pose(self._map, (x, y, yaw), covariance)
+        self._bank = Bank.of_poses(*given, CORE, self._hands, (1, WIDE_DRIFT), (0,))
         self._monitor.confirmed = self._tracking = True
         if self._log.times:
             self._t = t if t > 0 and self.covers(t) else self._log.times[-1]
@@ -94,9 +96,9 @@ class Tracker:
     def update(self, scan: Scan) -> Fix:
         """The fix at the stamp of a scan that odometry covers."""
         self._advance(scan.stamp)
-        novel = self._novelty.admits(scan, self._log.at(scan.stamp), self._tracking and not self._monitor.slipped)
+        novel = self._novelty.admits(scan, self._log.at(scan.stamp), self._tracking)
         if novel and (batch := Batch.of_scan(self._map, scan)):
-            self._correct(*carried(batch, scan.stamp, self._log, self._t, self._map.motion.scale))
+            self._correct(*carried(batch, scan.stamp, self._log, self._t, self._map.motion))
         if self._bank is None:
             return Fix(scan.stamp, np.full(POSE, np.nan), np.full((POSE, POSE), np.nan), NO_FIX)
         return self._fix(self._bank, scan.stamp)
@@ -118,36 +120,30 @@ class Tracker:
         by_cells = None if np.isfinite(batch.bearing).any() else self._by_cells
         bank = self._candidates(batch)
         if by_cells:
-            bank = bank.with_both_priors()
-            innovations = by_cells(bank, batch, self._novelty.travel, monitor.scans)
+            bank = bank.with_switch(min(SWITCH_RATE * travel_of(self._novelty.step) + 1e-9, 1.0))
+            innovations = by_cells(bank, batch, self._novelty.step, monitor.scans)
         if innovations is None:
             rows = most_telling(self._map, batch, bank.mean[0, :YAW] if monitor.confirmed else None)
             measurements = self._linearize(bank, batch, turn, rows)
             innovations = correct(bank, measurements, monitor.suspected(measurements.channel // 2))
         self._bank = bank.reduced()
         monitor.observe(innovations, self._tracking)
-        heard = np.array([sorted(monitor.voters)])
-        shift, heading = self._map_error.variances(heard, np.ones(heard.shape), self._bank.mean[:1])
-        most = (
-            (2 * self._map.radio_map.path_sigma) ** 2 if self._bank.in_lane[0] else np.inf
-        )  # in a lane it errs as the survey did
-        self._map_variances = min(float(shift[0]), most), float(heading[0])
 
     def _candidates(self, batch: Batch) -> Bank:
-        """The hypotheses so far, and new rivals as far as recent readings call for them."""
-        bank, monitor, size = self._bank, self._monitor, CORE + len(self._linearize.terms)
-        if bank is not None:
-            vague = bank.covariance[0, YAW, YAW] > VAGUE_YAW**2
-            if vague or monitor.refuted or (monitor.slipped and len(bank) <= len(self._hands)):
-                variances = bank.covariance[0].diagonal()[:POSE] * [GATE**2, GATE**2, 1, 1]
-                rivals = Bank.of_poses(*poses_around(bank.mean[0, :POSE], variances), self._hands, size, (WIDE_DRIFT,))
-                bank = rivals if vague else bank.joined(rivals)
-            if not monitor.refuted:
-                return bank
-        seeds = Bank.of_poses(*self._search(batch), self._hands, size, (1, WIDE_DRIFT) if self._likelihood else (1,))
+        """The hypotheses so far, and if the readings refute those, rivals nearby and wherever the scan may be from."""
+        bank, size = self._bank, CORE + len(self._linearize.terms)
+        vague = bank is not None and bank.covariance[0, YAW, YAW] > (2 * np.pi / HEADINGS) ** 2  # for one Gaussian
+        if bank is not None and not (vague or self._monitor.refuted):
+            return bank
+        choices = ((1, WIDE_DRIFT), (0, 1)) if self._likelihood else ((1,), (0,))  # rings are many as it is
+        rivals = Bank.of_poses(*self._search(batch), size, self._hands, *choices)
         self._searches += 1
-        monitor.restart()
-        return seeds if bank is None else bank.joined(seeds)
+        self._monitor.restart()
+        if bank is None:
+            return rivals
+        around = poses_around(bank.mean[0, :POSE], bank.covariance[0].diagonal()[:POSE] * [GATE**2, GATE**2, 1, 1])
+        nearby = Bank.of_poses(*around, size, self._hands, (WIDE_DRIFT,), (0,))
+        return (nearby if vague else bank.joined(nearby)).joined(rivals)
 
     def _search(self, batch: Batch) -> tuple[Floats, Floats]:
         """Poses (K, 4) with covariances (K, 4, 4) that cover where one scan may be from."""
@@ -163,10 +159,14 @@ class Tracker:
             step = np.array(step_between(self._log.at(self._t), self._log.at(t))) * (1, bank.hand[0], bank.hand[0])
             pose[[X, Y, YAW]] = compose(pose[[X, Y, YAW]], step)
         spread, own = covariance[X, X] + covariance[Y, Y], bank.covariance[0, X, X] + bank.covariance[0, Y, Y]
-        unseen, unseen_yaw = (MOUNTING**2 + variance for variance in self._map_variances)
+        unseen, unseen_yaw = self._map_error.variances(frozenset(self._monitor.voters), pose[X], pose[Y])
+        if bank.in_lane[0]:  # where the map errs as the survey's path did
+            unseen = min(unseen, (2 * self._map.radio_map.path_sigma) ** 2)
+        unseen, unseen_yaw = unseen + MOUNTING**2, unseen_yaw + MOUNTING**2
         slack = 2 if self._tracking else 1  # so that the status does not flicker at a limit
         settled = spread < slack * (4 * own + unseen) and covariance[YAW, YAW] < slack * KNOWN_YAW**2
         self._tracking = settled and self._monitor.confirmed and (self._tracking or self._monitor.agreed())
+        unseen += own * self._monitor.excess
         if self._monitor.lost:
             unseen += self._map_error.anywhere(pose[X], pose[Y])
         for axis in range(self._map.dim):
