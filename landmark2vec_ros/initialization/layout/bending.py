@@ -29,7 +29,7 @@ def known_path(survey: Survey, dim: int) -> Floats:
     return np.where(survey.has_position[:, None], np.nan_to_num(survey.known[:, :dim]), np.nan)
 
 
-def bend(survey: Survey, anchors: Floats, layout: Layout) -> tuple[Layout, float]:
+def bend(survey: Survey, anchors: Floats, layout: Layout, slack: float = SLACK) -> tuple[Layout, float]:
     """The layout warped onto the anchors (L, 3) and known places, and the typical error at a point left out of that.
 
     The warp is a similarity, plus a Gaussian-process regression of what that leaves.
@@ -46,7 +46,7 @@ def bend(survey: Survey, anchors: Floats, layout: Layout) -> tuple[Layout, float
         points, source, scale = move(points), move(source), move.scale
         distance = cdist(np.vstack([source, points]), source) * np.sqrt(3) / (WARP_REACH * radius(points))
         kernel = (1 + distance) * np.exp(-distance)
-        weights, error = _regress(kernel[: len(source)] + SLACK * np.eye(len(source)), target - source)
+        weights, error = _regress(kernel[: len(source)] + slack * np.eye(len(source)), target - source)
         points = points + kernel[len(source) :] @ weights
     elif len(source):
         points = points + target.mean(axis=0) - source.mean(axis=0)

@@ -31,6 +31,7 @@ from .trials import sample, surveyed, try_starts
 
 TERMS, STEPS = 600_000, 300  # scans times landmarks in the last fit, and its length
 WALLED = 0.215  # the shadowed share above which a site has walls or floors
+OPEN_SLACK = 3.0  # the likeliest layout of an open site is hardly bent, so known points mostly move it
 LEAST_ERROR = (0.02, 0.25)  # in units of the layout: what a stochastic fit leaves, and what shadowing does
 
 
@@ -109,7 +110,7 @@ def _in_the_open(
     free = refine(survey, start, anchors * np.nan, known * np.nan, settings, shadowed, STEPS)
     if not (given := np.isfinite(anchors[:, 0]).sum() + survey.has_position.sum()):
         return free, 0.0
-    framed, error = bend(survey, anchors, free)
+    framed, error = bend(survey, anchors, free, OPEN_SLACK)
     shaped = refine(survey, framed, anchors, known, settings, shadowed, STEPS // 3)
     back = align(shaped.positions, framed.positions, "similarity")
     return replace(shaped, positions=back(shaped.positions), path=back(shaped.path)), error / np.sqrt(given)

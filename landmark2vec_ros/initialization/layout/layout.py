@@ -9,7 +9,6 @@ import numpy as np
 from ...arrays import Floats
 from ...mapping.calibration import EXPONENTS, with_model
 from ...mapping.estimate import Estimate
-from ...mapping.residuals import radius
 from ...mapping.stated import stated_model
 from ...models.signals.rss import DECIBELS
 from ...papers.centroids import centroid_path, strengths
@@ -38,7 +37,7 @@ class Layout:
         path = centroid_path(survey, positions, PEAK)
         distance, strength = _distances(survey, positions, path), strengths(survey).data
         typical = np.median(np.bincount(survey.scan, strength * distance) / np.bincount(survey.scan, strength))
-        unit = max(0.7 * float(typical), 0.02 * radius(positions), 1e-6)
+        unit = max(0.7 * float(typical), 1e-6)
         return cls(positions, path, np.full(len(path), unit / 2), unit, np.full(len(positions), HEIGHT * unit))
 
     def estimate(self, survey: Survey, settings: TrainSettings) -> Estimate:

@@ -28,8 +28,8 @@ else:
 GAIN_SPREAD = 4.0  # dB between landmarks
 SHADOWING = 1.5  # dB
 ANCHOR_SLACK = 0.05
-HEIGHT, HEIGHT_SPREAD = 0.3, 0.1  # of the landmarks above the sensor
 
+HEIGHT = 0.3  # of the landmarks above the sensor, to start from
 SHADOWING_LENGTH = 2.0
 WAVES = 20  # plane waves that make up a field
 HEARING = 0.4  # weight of what was and was not heard, since readings go missing together
@@ -147,7 +147,7 @@ class Likelihood:
 
     def _log_prior(self, terms: Terms) -> Tensor:
         """Landmarks resemble each other, shadowing is mild, and an anchor is where it was said to be, or mistyped."""
-        squares = ((terms["log_height"].exp() - HEIGHT) / HEIGHT_SPREAD) ** 2 + (terms["exponent"] - 2.5) ** 2
+        squares = (terms["exponent"] - 2.5) ** 2
         squares = squares + sum((terms[name] ** 2).sum() for name in ("gain", "shadowing"))
         offset = (terms["positions"] - self.anchors.nan_to_num()) * ~self.anchors.isnan()
         return -0.5 * squares - 3 * torch.sqrt(1 + (offset**2).sum(dim=1) / ANCHOR_SLACK**2).sum()
