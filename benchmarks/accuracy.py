@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from .harness import COMMAND, ROOT, SHARED, Row, Unavailable
 
 SCORER = SHARED / "score" / "score.py"
-FIGURE = re.compile(r"(\S+) +(map|path|fix) +(\S+) +(\S+) +(\S+) +(\S+)  (.*?)  ([A-Z -]*)")
+FIGURE = re.compile(r"(\S+) +(map|path|fix) +(\S+) +(\S+) +(\S+) +\S+  (.*?)  ([A-Z -]*)")
 FAILURE = re.compile(r"(\S+) +FAILED: (.*)")
 
 
@@ -27,10 +27,12 @@ def run(*patterns: str) -> Iterator[Row]:
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as scorer:
         for line in scorer.stdout or ():
             if found := FIGURE.match(line):
-                case, figure, error, target, peer, ratio, note, flags = found.groups()
+                case, figure, error, target, peer, note, flags = found.groups()
                 beside = f"peer {float(peer):g} m, " * (peer != "inf") + f"target {float(target):g} m"
                 outcome = "; ".join(filter(None, [note, flags]))
-                yield Row(f"{case}, {figure}", f"{error} m", beside, outcome, float(ratio) <= 1 and not flags)
+                yield Row(
+                    f"{case}, {figure}", f"{error} m", beside, outcome, float(error) <= float(target) and not flags
+                )
             elif found := FAILURE.match(line):
                 yield Row(found[1], "no result", outcome=found[2].replace("|", "/"), met=False)
     if not line.startswith("error / target: "):
