@@ -25,7 +25,7 @@ class Echo(Signal):
     name, code, unit, level_unit = "echo", 200, "msec", "m"
     metric, fades = True, False
     term_names = ("delay", "rate")
-    typical, site_spread, landmark_spread, simulated_noise = (0.0, 1.0, 0.05), (0.2, 0.02), (0.01, 0.0), 0.05
+    typical, site_spread, gain_spread, simulated_noise = (0.0, 1.0, 0.05), (0.2, 0.02), 0.01, 0.05
     column_names, other_units = ("echo",), {"usec": Unit(0.001)}
 
     def level(self, value):

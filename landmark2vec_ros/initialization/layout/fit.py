@@ -55,11 +55,8 @@ def fit_variational(survey: Survey, anchors: Floats, settings: TrainSettings, pr
     path, path_sigma = np.full((len(survey), 4), np.nan), np.full(len(survey), np.nan)
     path[rows], path_sigma[rows] = estimate.path, estimate.path_sigma
     placed = survey.has_position
-    path[placed], path[placed, 2], path_sigma[placed] = (
-        survey.known[placed],
-        0.0,
-        np.nan_to_num(survey.known_sigma[placed]),
-    )
+    path[placed], path[placed, 2] = survey.known[placed], 0.0
+    path_sigma[placed] = np.nan_to_num(survey.known_sigma[placed])
     path[placed, :dim] = known[placed]
     return replace(estimate, path=path, path_sigma=path_sigma)
 
@@ -123,7 +120,8 @@ def _behind_walls(survey: Survey, anchors: Floats, layout: Layout) -> tuple[Layo
     """
     error = np.nan
     if not surveyed(survey):
-        layout, error = bend(survey, anchors, layout)
+        peaks = replace(layout, positions=weighted_centroids(survey, layout.path, PEAK))
+        layout, error = bend(survey, anchors, peaks)
         if linked := spline(survey, layout.path.shape[1]):
             layout, error = replace(layout, path=linked[0]), linked[1]
     known = known_path(survey, layout.path.shape[1])
