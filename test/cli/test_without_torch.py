@@ -9,7 +9,19 @@ import pytest
 from landmark2vec_ros import read_map
 from landmark2vec_ros.cli.main import main
 
-COMMAND = "import sys; sys.modules['torch'] = None; from landmark2vec_ros.cli.main import main; sys.exit(main())"
+COMMAND = """
+import sys
+
+class NoTorch:
+    def find_spec(name, *_):
+        if name == "torch":
+            raise ModuleNotFoundError(name=name)
+
+sys.meta_path.insert(0, NoTorch)
+from landmark2vec_ros.cli.main import main
+
+sys.exit(main())
+"""
 
 
 def train(folder, site, options):
