@@ -27,6 +27,8 @@ DRIVES = (  # recording, signal, odometry, and whether bearings are used
     ("tagslam_b227_vio", "range", "odom.csv", True),
     ("intel_ftm_office1", "range", "odom_simulated.csv", False),
     ("tetam_ble_tracks", "rss", "odom_simulated.csv", False),
+    ("todai_b14", "rss", "odom.csv", False),
+    ("todai_b24", "rss", "odom.csv", False),
 )
 
 

@@ -89,5 +89,5 @@ def outer(vectors: Floats) -> Floats:
 
 
 def _usable(landmark_map: LandmarkMap, readings: Scan | Survey) -> Bools:
-    sound = (readings.value < LARGEST) & (np.abs(readings.sensor).max(axis=1, initial=0.0) < LARGEST)
+    sound = (readings.value < LARGEST) & (np.abs(readings.sensor) @ np.ones(3) < LARGEST)
     return sound & landmark_map.model.signal.is_reading(readings.value)

@@ -14,7 +14,7 @@ from ..radio_map.likelihood import Likelihood
 from ..settings import LocalizeSettings
 from ..survey import Scan, Survey
 from .batch import Batch, Located
-from .by_model import ModelFixes
+from .by_model import by_model, with_departures
 from .fix import FINEST_VARIANCE, FIX, NO_FIX, PLANE_VARIANCE, UNKNOWN_YAW_VARIANCE, WIDEST_VARIANCE, Fix, Fixes
 
 
@@ -26,7 +26,7 @@ class SingleLocalizer:
 
     def __init__(self, landmark_map: LandmarkMap, method: str = "auto") -> None:
         LocalizeSettings(method=method)  # refuses any other name
-        self._map, self._method, self._by_model = landmark_map, method, ModelFixes(landmark_map)
+        self._map, self._method = landmark_map, method
         self._point = NeuralLocalizer(landmark_map) if method == "neural" else partial(weighted_centroid, landmark_map)
         self.likelihood = None if method == "trilateration" else Likelihood.of(landmark_map)
 
@@ -57,14 +57,14 @@ class SingleLocalizer:
 
     def _locate(self, batch: Batch) -> Located:
         if self._method == "trilateration":
-            return self._by_model.plain(batch)
+            return by_model(self._map, batch, bearings=False)
         sighted = np.isfinite(batch.bearing).sum(axis=1) >= 2
         count, dim = len(sighted), self._map.dim
         found = Located(np.empty((count, dim)), np.empty((count, dim, dim)))
         for bearings in set(sighted.tolist()):
             part = batch.take(rows := sighted == bearings)
             by_cells = None if bearings else self.likelihood
-            located = by_cells.locate(part) if by_cells else self._by_model.refined(part, bearings=bearings)
+            located = by_cells.locate(part) if by_cells else with_departures(self._map, part, bearings)
             found.position[rows], found.covariance[rows] = located.position, located.covariance
         return found if self._method == "auto" else found.about(self._point(batch))
 

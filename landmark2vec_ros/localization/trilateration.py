@@ -15,7 +15,6 @@ from .batch import Located, outer
 from .fix import GATE
 
 MAX_STEPS = 30
-FULL_STEPS = 8  # later steps shrink, which ends any oscillation
 CONVERGED = 0.1  # squared length of a last step, in standard deviations
 GROSS = 0.2  # of the ranges: where no majority agrees, residuals past this contradict any position
 INEFFICIENCY = 1.25  # the robust weights' overstatement of what a reading says
@@ -114,10 +113,6 @@ def trilaterate(spheres: Spheres) -> Located:
         found.position[rows] += odds * gap
         found.covariance[rows] = (1 - share) * (found.covariance[rows] + share * outer(gap)) + share * other.covariance
         residual[rows] = np.where(odds > 0.5, other_residual, residual[rows])
-    alone = spheres.share.sum(axis=1) < 1.5
-    if alone.any():
-        found.position[alone] = centroid[alone]
-        found.covariance[alone] = reach[alone, None, None] / centroid.shape[1] * np.eye(centroid.shape[1])
     return _judged(spheres, found, residual, radius_noise / (radius + radius_noise))
 
 
@@ -131,15 +126,12 @@ def descend(spheres: Spheres, start: Floats, prior_variance: Floats) -> tuple[Lo
     rows, here, prior = np.arange(count), start, np.eye(unknowns) / prior_variance[:, None]
     ridge = 1 + 1e-9 * np.eye(unknowns)  # a very wide prior alone would be lost in rounding
     for number in range(1, MAX_STEPS + 1):
-        (residual, gradient), weight = spheres.residuals(here), spheres.weight
-        # The variance of the bulk of the residuals, which outliers barely move. It lets far readings pull a poor start.
-        bulk = np.exp((weight * np.log1p(residual * residual)).sum(axis=1) / weight.sum(axis=1))[:, None]
-        widening = np.maximum(bulk / 2, 1.0)
-        weighted = gradient * (weight * robust_weight(residual / np.sqrt(widening)) / widening)[:, None]
+        residual, gradient = spheres.residuals(here)
+        weighted = gradient * (spheres.weight * robust_weight(residual))[:, None]
         inverse = np.linalg.inv(ridge * (weighted @ gradient.transpose(0, 2, 1)) + prior)
         score = weighted @ residual[:, :, None]
         step = inverse @ score
-        here = here + min(1.0, FULL_STEPS / number) * step[..., 0]
+        here = here + step[..., 0]
         moving = (step * score).sum(axis=(1, 2)) > CONVERGED
         if number < MAX_STEPS and moving.all():
             continue

@@ -88,8 +88,7 @@ class Kriging:
 
         visits = np.sqrt(places.count)
         mass = np.append(np.exp(log_odds) * visits / visits.sum(), np.full(len(nodes), 1 / len(nodes)))
-        misplaced = places.heard @ landmark_map.sigma**2 / places.heard.sum(axis=1)
-        variance = np.minimum(places.sigma**2, 0.2 * places.sigma**2 + misplaced)[like] / dim
+        variance = places.sigma[like] ** 2 / dim
         surveyed = np.arange(len(like)) < len(places.count)
         layout = position[:, :dim], float(position[0, 2]), spacing, surveyed
         return Cells(*layout, np.log(mass), variance, self.explained, departure, heard)

@@ -49,7 +49,9 @@ class Cells:
         closeness = 1 / (distance + 0.5 * self.spacing)
         weight = closeness - closeness[:, -1:] + 1e-12
         weight /= weight.sum(axis=1, keepdims=True)
-        return (self.departure[landmark[:, :, None], cell[:, None]] @ weight[:, :, None])[..., 0]
+        return (self.departure.take(len(self.position) * landmark[:, :, None] + cell[:, None]) * weight[:, None]).sum(
+            axis=2
+        )
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,7 @@ def _cells(arrays: Arrays, landmark_map: LandmarkMap, radio_map: RadioMap, field
         log_prior,
         arrays["cell_doubt"],
         field.explained if field else 0.0,
-        departure.astype(np.float16),
+        departure.astype(np.float16, order="C"),
         heard,
     )
     return Cells(position, 0.0, spacing, *columns)

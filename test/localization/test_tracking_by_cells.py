@@ -81,6 +81,17 @@ def test_scans_that_take_seconds_do_not_make_it_overconfident(corridor):
     assert inside(fixes, path).mean() > 0.9
 
 
+def test_readings_that_come_one_at_a_time_are_as_much_evidence(corridor):
+    survey = drive(path := ring(100))
+    t = survey.t + 1e-3 * (np.arange(len(survey.t)) - survey.starts[survey.scan])
+    columns = {"scan_t": t, "complete": np.zeros(len(t), dtype=bool), "odometry": survey.odometry}
+    fixes = localize(
+        corridor, Survey.build("rss", survey.ids, np.arange(len(t) + 1), survey.landmark, survey.value, **columns)
+    )
+    assert errors(fixes, path[survey.scan])[survey.scan > 40].mean() < 0.5
+    assert inside(fixes, path[survey.scan])[survey.scan > 40].mean() > 0.9
+
+
 @pytest.mark.parametrize("metres", [12, 45])
 def test_a_carried_robot_is_lost_and_found(corridor, metres):
     path = np.vstack([ring(60), ring(90, start=30 + metres)])

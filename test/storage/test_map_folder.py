@@ -1,6 +1,7 @@
 """The map folder: exact, whole or not at all, and clear about what it refuses."""
 
 import errno
+import shutil
 import subprocess
 import sys
 from dataclasses import asdict, replace
@@ -13,10 +14,12 @@ from landmark2vec_ros import InputError, LandmarkMap, Localizer, LocalizeSetting
 from landmark2vec_ros.landmark_map import Quality
 from landmark2vec_ros.models import SIGNALS, MotionModel, SignalModel
 from landmark2vec_ros.papers.export import export_map
+from landmark2vec_ros.radio_map.kriging import model_levels
 from landmark2vec_ros.radio_map.model import RadioMap
 from landmark2vec_ros.storage.map_folder import FORMAT_VERSION
+from landmark2vec_ros.storage.radio_map import from_format_1
 
-SAMPLE = Path(__file__).parent / "samples" / "map_v1"
+SAMPLES = Path(__file__).parent / "samples"
 KILL_AT_EVERY_STEP = """
 import os, shutil, signal, sys
 from pathlib import Path
@@ -171,9 +174,57 @@ def test_objects_are_never_pickled_into_a_map(tmp_path):
 
 
 @pytest.mark.parametrize("method", ["auto", "trilateration", "neural"])
-def test_the_stored_map_of_format_1_still_localizes(method):
-    landmark_map = read_map(SAMPLE)
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_stored_map_of_every_format_still_localizes(version, method):
+    landmark_map = read_map(SAMPLES / f"map_v{version}")
     assert (landmark_map.ids, landmark_map.frame_id) == (("L0", "L1", "L2", "L3", "L4"), "map")
     scan = Scan.of({"L0": -52.7, "L1": -63.2, "L2": -50.3, "L3": -57.5, "L4": -44.4})  # as heard at (4, 6)
     fix = Localizer(landmark_map, LocalizeSettings(method)).update(scan)
     np.testing.assert_allclose(fix.pose[:2], [4, 6], atol=0.7)
+
+
+def old_arrays(*prefixes):
+    with np.load(SAMPLES / "map_v1" / "arrays.npz") as archive:
+        return {name: array for name, array in archive.items() if name.startswith(prefixes)}
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_rewriting_a_stored_map_loses_nothing(tmp_path, version):
+    opened = read_map(SAMPLES / f"map_v{version}")
+    write_map(tmp_path / "map", opened)
+    back = read_map(tmp_path / "map")
+    assert (set(back.networks), bool(back.radio_map.calibration)) == ({"landmark2vec", "localizer"}, True)
+    np.testing.assert_equal(*(asdict(replace(m, model=replace(m.model, signal=None))) for m in (back, opened)))
+
+
+def test_the_cells_of_format_1_keep_their_levels_and_chances():
+    landmark_map, old = read_map(SAMPLES / "map_v1"), old_arrays("cell", "likelihood")
+    cells = landmark_map.radio_map.cells
+    level = model_levels(landmark_map, cells.sensors(slice(None))).T + cells.departure
+    np.testing.assert_allclose(level, old["likelihood_floor"] + old["cell_level"] / 2, atol=0.02)
+    np.testing.assert_array_equal(cells.heard, old["cell_heard"])
+    assert landmark_map.radio_map.calibration.temperature == old["likelihood_temperature"]
+
+
+def test_a_field_of_format_1_becomes_cells_that_correct_the_model():
+    old = old_arrays("field")
+    radio_map = from_format_1(old, read_map(SAMPLES / "map_v1"))
+    nodes = old["field_origin"] + old["field_step"] * np.indices(old["field_variance"].shape).reshape(2, -1).T
+    expected = old["field_departure"].reshape(len(nodes), -1)
+    assert radio_map.calibration is None
+    assert np.std(radio_map.cells.at(np.arange(5)[None], nodes) - expected) < 0.2 * expected.astype(float).std()
+    assert from_format_1({}, read_map(SAMPLES / "map_v1")).cells is None
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "least", "most"),
+    [
+        ("", "", 0.005, 0.05),
+        ("scale_known: true", "scale_known: false", 1.0, 1.0),
+        ("    scans: 300", "    range_to_odometry_scale: 1.07", 0.07, 0.1),
+    ],
+)
+def test_a_map_of_format_1_owns_up_to_the_error_of_its_scale(tmp_path, before, after, least, most):
+    file = shutil.copytree(SAMPLES / "map_v1", tmp_path / "map") / "landmark_map.yaml"
+    file.write_text(file.read_text().replace(before, after))
+    assert least <= read_map(file.parent).scale_sigma <= most

@@ -62,11 +62,12 @@ class Bank:
         both.log_weight[-1] += np.log(chance)
         return both
 
-    def mounted(self, sensor: Floats) -> Floats:
-        """(K, N, 3) sensors' positions (N, 3) on the base, mirrored where the map is."""
-        mount = np.repeat(sensor[None], len(self), axis=0)
-        mount[..., Y] *= self.hand[:, None]
-        return mount
+    def axes(self) -> Floats:
+        """(K, 3, 3) the base's axes in the map's frame, as rows, mirrored where the map is."""
+        axes, cos, sin = np.zeros((len(self.hand), 3, 3)), np.cos(self.mean[:, YAW]), np.sin(self.mean[:, YAW])
+        axes[:, X, X], axes[:, X, Y], axes[:, Y, X], axes[:, Y, Y], axes[:, Z, Z] = cos, sin, -sin, cos, 1.0
+        axes[:, Y] *= self.hand[:, None]
+        return axes
 
     def narrow(self, reduction: Floats) -> None:
         """Take (K, D, D) off the covariances, and keep them symmetric against rounding."""
@@ -88,11 +89,11 @@ class Bank:
             return self
         log_weight = self.log_weight - self.log_weight.max()
         order = np.argsort(-log_weight, kind="stable")[: min(MAX_HYPOTHESES, (log_weight > -HOPELESS).sum())]
-        pose, mode = self.mean[order, : DRIFTING + 1], (self.hand + 1j * self.in_lane)[order]
+        pose, mode = self.mean[order, :POSE], (self.hand + 1j * self.in_lane)[order]
         variance = self.covariance.diagonal(axis1=1, axis2=2)[order, : DRIFTING + 1]
         pooled = variance[:, None] + variance
-        distance = _offsets(pose[:, None], pose) ** 2 / (4 * pooled)
-        distance += np.log(pooled**2 / (4 * variance[:, None] * variance)) / 4
+        distance = np.log(pooled**2 / (4 * variance[:, None] * variance)) / 4  # which keeps the priors on drift apart
+        distance[..., :POSE] += _offsets(pose[:, None], pose) ** 2 / (4 * pooled[..., :POSE])
         heir = ((distance.sum(axis=2) < ALIKE) & (mode[:, None] == mode)).argmax(axis=1)
         weight = np.bincount(heir, np.exp(log_weight[order]))
         kept = np.argsort(-weight, kind="stable")[: np.count_nonzero(weight)]

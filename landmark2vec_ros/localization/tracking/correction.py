@@ -35,7 +35,8 @@ def correct(bank: Bank, measurements: Linearized, ignored: Bools) -> Innovations
     best = bank.log_weight.argmax()
     spread, gradient = 1 / inverse[best].diagonal(), jacobian[best, :, :2]
     whitened = solved[best] * spread / np.sqrt(np.maximum(spread - inflated[best], 0.0) + noise[best])
-    score, information = solved[best] @ gradient, gradient.T @ inverse[best] @ gradient
-    statistic = score @ np.linalg.solve(information + (1e-6 * information.trace() + 1e-12) * np.eye(2), score)
+    (x, y), ((xx, xy), (_, yy)) = (solved[best] @ gradient).tolist(), (gradient.T @ inverse[best] @ gradient).tolist()
+    ridge = 1e-6 * (xx + yy) + 1e-12  # one landmark leaves the information singular
+    statistic = (x * x * (yy + ridge) - 2 * x * y * xy + y * y * (xx + ridge)) / ((xx + ridge) * (yy + ridge) - xy * xy)
     freed = min(len(whitened), 2)  # axes, each of which costs one in log odds, as in Akaike's criterion
-    return Innovations(measurements.channel, whitened, float(statistic) / 2 - freed)
+    return Innovations(measurements.channel, whitened, statistic / 2 - freed)

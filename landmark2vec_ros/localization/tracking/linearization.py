@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...arrays import Floats, Ints
-from ...geometry import rotate, wrap
+from ...geometry import wrap
 from ...landmark_map import LandmarkMap
 from ...models.geometry import bearing_gradient, bearing_of, by_yaw
 from ...models.model import TAIL
@@ -46,11 +46,11 @@ class Linearizer:
         """Linearize the readings `rows` (N,) of one scan, each taken with the base turned by `turn`."""
         model, dim, count = self._map.model, self._map.dim, len(rows)
         landmark, bearing, cells = batch.landmark[0, rows], batch.bearing[0, rows], self._map.radio_map.cells
-        hand, yaw = bank.hand[:, None], bank.mean[:, YAW, None]
-        arm = rotate(bank.mounted(batch.sensor[0, rows]), yaw)
+        arm = batch.sensor[0, rows] @ bank.axes()
         offset = self._map.positions[landmark] - bank.mean[:, None, :YAW] - arm
         level, gradient, distance = model.linearize(landmark, offset, bearing)
-        residual, variance = model.signal.level(batch.value[0, rows]) - level, model.spread(distance) ** 2
+        residual: Floats = model.signal.level(batch.value[0, rows]) - level
+        variance: Floats = model.spread(distance) ** 2
         width = bank.covariance[:, :dim, :dim].trace(axis1=1, axis2=2)[:, None]
         if cells is not None:  # by central differences over the hypothesis's own spread
             reach, centre = np.sqrt(width + cells.spacing**2)[..., None], bank.mean[:, :dim] + arm[:, 0, :dim]
@@ -61,11 +61,14 @@ class Linearizer:
 
         channel = 2 * self._map.device[landmark]
         if len(seen := np.isfinite(bearing).nonzero()[0]):
-            miss = wrap(hand * (bearing + turn[rows])[seen] - bearing_of(offset[:, seen], yaw))
-            residual, gradient = np.hstack([residual, miss]), np.hstack([gradient, bearing_gradient(offset[:, seen])])
-            variance = np.hstack([variance, np.full(miss.shape, model.bearing_noise**2)])
-            both = np.concatenate([np.arange(count), seen])
-            landmark, channel, arm, distance = landmark[both], channel[both], arm[:, both], distance[:, both]
+            both, sight = np.concatenate([np.arange(count), seen]), offset.take(seen, 1)
+            landmark, channel = landmark[both], channel[both]
+            residual, variance, gradient, arm, distance = (
+                column.take(both, 1) for column in (residual, variance, gradient, arm, distance)
+            )
+            measured = bank.hand[:, None] * (bearing + turn[rows])[seen]
+            residual[:, count:] = wrap(measured - bearing_of(sight, bank.mean[:, YAW, None]))
+            variance[:, count:], gradient[:, count:] = model.bearing_noise**2, bearing_gradient(sight)
             channel[count:] += 1
         variance = variance * (TAIL + 3) / (TAIL + 1) + FINEST_VARIANCE  # a Gaussian as informative as the Student-t
         terms, gradient = self._terms_of(bank, channel), -gradient[..., :dim]

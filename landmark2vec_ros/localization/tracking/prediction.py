@@ -9,11 +9,11 @@ import numpy as np
 from ...bridge import Pose
 from ...models import MotionModel
 from ...models.motion import LONGEST_STEP
-from .bank import CORE, DELAY, POSE, YAW, Bank, X, Y, Z
+from .bank import CORE, DELAY, POSE, YAW, Bank, Z
 from .odometry_log import Leg
 
 # One standard deviation of each bias that odometry may have beyond the map's model: another floor, load or robot.
-SCALE = 0.02
+SCALE = 0.015
 TURN_SCALE = 0.03
 DRIFT = 0.003  # rad per m
 DRIFT_RATE = 0.001  # rad per s
@@ -46,10 +46,8 @@ def predict(bank: Bank, leg: Leg, motion: MotionModel, memory: float, dim: int) 
             [turn, 0.0, DRIFT * length, 0.0, TURN_SCALE * turn, DRIFT_RATE * moving, LAG * sharper],
         ]
     )
-    cos, sin, hand = np.cos(bank.mean[:, YAW]), np.sin(bank.mean[:, YAW]), bank.hand
-    frame = np.zeros((count, POSE, 3))
-    frame[:, X, 0], frame[:, X, 1], frame[:, Y, 0], frame[:, Y, 1] = cos, -sin * hand, sin, cos * hand
-    frame[:, YAW, 2] = hand
+    frame, hand = np.zeros((count, POSE, 3)), bank.hand
+    frame[:, :Z, :Z], frame[:, YAW, 2] = bank.axes()[:, :Z, :Z].transpose(0, 2, 1), hand
     effect = frame @ local
 
     travel = travel_of(step)

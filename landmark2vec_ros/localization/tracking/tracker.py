@@ -14,10 +14,10 @@ from ...radio_map.likelihood import Likelihood
 from ...survey import Scan
 from ..batch import Batch
 from ..fix import GATE, LOST, NO_FIX, TRACKING, UNCERTAIN, UNKNOWN_YAW_VARIANCE, WIDEST_VARIANCE, Fix
-from ..map_error import MapError
 from .bank import CORE, POSE, YAW, Bank, X, Y
 from .correction import correct
 from .linearization import Linearizer
+from .map_error import MapError
 from .moment_matching import CellUpdate
 from .monitor import Monitor
 from .odometry_log import CAPACITY, OdometryLog, step_between
@@ -30,8 +30,7 @@ LATEST = 10.0  # s that a scan may be older than one before it
 FARTHEST = 1e8  # m; no frame on Earth has larger coordinates
 KNOWN_YAW = 0.3  # rad, the standard deviation under which a heading is first reported
 WIDE_DRIFT = 8.0  # times the usual prior: a rival allows for odometry that curves by a degree or two a metre
-SWITCH_RATE = 0.005  # chance per m that a robot enters or leaves the survey's lanes
-MOUNTING = 0.017  # m and rad; no sensor's pose on the robot is known better
+SWITCH_RATE = 0.002  # chance per m that a robot enters or leaves the survey's lanes
 
 
 class Tracker:
@@ -54,7 +53,7 @@ class Tracker:
         self._searches = 0  # since the pose was last tracked
         self._novelty = Novelty()
         if self._by_cells:
-            self._by_cells.gain = 0.0
+            self._by_cells.reset()
 
     def add_odometry(self, t: float, x: float, y: float, yaw: float) -> None:
         if not (math.isfinite(t) and abs(x) + abs(y) + abs(yaw) < FARTHEST):
@@ -151,7 +150,7 @@ class Tracker:
         if found is None or np.isnan(found.position[0, 0]):
             return ring_poses(self._map, batch, self._searches)
         rest = 0, POSE - self._map.dim
-        return poses_around(np.pad(found.position[0], rest), 4 * np.pad(found.covariance[0].diagonal(), rest))
+        return poses_around(np.pad(found.position[0], rest), 9 * np.pad(found.covariance[0].diagonal(), rest))
 
     def _fix(self, bank: Bank, t: float) -> Fix:
         pose, covariance = bank.moments()
@@ -159,10 +158,7 @@ class Tracker:
             step = np.array(step_between(self._log.at(self._t), self._log.at(t))) * (1, bank.hand[0], bank.hand[0])
             pose[[X, Y, YAW]] = compose(pose[[X, Y, YAW]], step)
         spread, own = covariance[X, X] + covariance[Y, Y], bank.covariance[0, X, X] + bank.covariance[0, Y, Y]
-        unseen, unseen_yaw = self._map_error.variances(frozenset(self._monitor.voters), pose[X], pose[Y])
-        if bank.in_lane[0]:  # where the map errs as the survey's path did
-            unseen = min(unseen, (2 * self._map.radio_map.path_sigma) ** 2)
-        unseen, unseen_yaw = unseen + MOUNTING**2, unseen_yaw + MOUNTING**2
+        unseen, unseen_yaw = self._map_error.variances(self._monitor.voters, pose[X], pose[Y], bank.in_lane[0])
         slack = 2 if self._tracking else 1  # so that the status does not flicker at a limit
         settled = spread < slack * (4 * own + unseen) and covariance[YAW, YAW] < slack * KNOWN_YAW**2
         self._tracking = settled and self._monitor.confirmed and (self._tracking or self._monitor.agreed())
