@@ -27,6 +27,8 @@ def rival_variance(problem: Problem, state: State, path_sigma: float, *, framed:
     variance += _shadowing(problem, state) if state.signal.fades else _unexplained(problem, state)
     if not framed and not problem.graph.driven.any():
         variance += _loose_parts(problem, state)
+    if "known" in problem.correlations:  # the part of a smooth error that moves the whole frame leaves no residual
+        variance += problem.correlations["known"].share * problem.dim * state.noise["known_noise"] ** 2
     return variance
 
 

@@ -18,14 +18,20 @@ from .starts import likeliest
 MOST_STRETCH = 1.3  # between known points and a map in metres, past which the points are not believed
 
 
-def tied_down(problem: Problem, state: State, priors: LandmarkPriors) -> tuple[Problem, State]:
-    """The fit in the frame of the known points, which now act on it. Two known places give the scale as well."""
+def tied_down(problem: Problem, state: State, priors: LandmarkPriors, variance: float) -> tuple[Problem, State]:
+    """The fit in the frame of the known points, which now act on it.
+
+    Two known places bear on the scale as well, which so far has this relative variance.
+    """
     known = problem.graph.known
     given = np.vstack([priors.mean[priors.given], known.pose[:, :3]])
     found = np.vstack([state.landmarks[priors.given, :3], known.poses(state.poses)[0][:, :3]])
+    if spanned_dimensions(given[:, :2]) > 0:
+        ruler = {name: (state.site[name], variance**0.5) for name in problem.scale_terms}
+        ruler = ruler if variance < 1 else dict(problem.scale_terms)
+        problem = replace(problem, terms={**problem.terms, **ruler})
+    problem = replace(problem, priors=priors)
     state, inliers = _into_frame(problem, state, found, given)
-    scaled = spanned_dimensions(given[:, :2]) > 0
-    problem = replace(problem, priors=priors, terms={**problem.terms, **(problem.scale_terms if scaled else {})})
     doubted = priors.given
     doubted[doubted] = ~inliers[: doubted.sum()] | (not priors.measured)
     return problem, likeliest(problem, _starts(problem, state, priors, doubted))

@@ -37,18 +37,12 @@ def find_loops(survey: Survey, timeline: Timeline) -> Loops:
     fingerprints = _fingerprints(survey.take(scans), _windows(travel, places))
     product = fingerprints @ fingerprints.T
     unlike = 1 - 2 * product / (product.diagonal() + product.diagonal()[:, None])
-    lags = np.arange(1, FARTHEST + 1)
-    along = [unlike.diagonal(lag)[chain[places[lag:]] == chain[places[:-lag]]] for lag in lags]
-    if not len(along[-1]):
-        return NO_LOOPS
-    variogram = np.maximum.accumulate([np.median(values) for values in along])
-
     pairs = _mutual_matches(unlike, travel[places])
-    pairs = pairs[:, unlike[pairs[0], pairs[1]] < variogram[-1]]
-    if not pairs.size:
+    distance = _suggested_distance(unlike, chain[places], pairs)
+    if not (near := distance < FARTHEST).any():
         return NO_LOOPS
-    distance = spacing * np.interp(unlike[pairs[0], pairs[1]], variogram, lags)
-    return Loops(clock[places][pairs], SPREAD * distance, group(*pairs // (2 * FARTHEST)))
+    pairs = pairs[:, near]
+    return Loops(clock[places][pairs], SPREAD * spacing * distance[near], group(*pairs // (2 * FARTHEST)))
 
 
 def _windows(travel: Floats, places: Ints) -> sparse.csr_matrix:
@@ -82,3 +76,18 @@ def _mutual_matches(unlike: Floats, travel: Floats) -> Ints:
     mutual = (np.abs(first - place) <= 1) & (best_near(second, place) == second)
     mutual &= np.abs(travel[first] - travel[second]) > 2 * FARTHEST
     return np.unique(np.sort(np.stack([first, second])[:, mutual], axis=0), axis=1)
+
+
+def _suggested_distance(unlike: Floats, drive: Ints, pairs: Ints) -> Floats:
+    """(N,) how many spacings apart places on one pass are, if they are as unlike as these pairs (2, N).
+
+    That variogram has one shape for the site, and is as steep as the passes show it to be around each pair.
+    """
+    lags = np.arange(1, FARTHEST + 1)
+    along = [np.where(drive[lag:] == drive[:-lag], unlike.diagonal(lag), np.nan) for lag in lags]
+    if not np.isfinite(along[-1]).any():
+        return np.full(pairs.shape[1], np.inf)
+    variogram = np.maximum.accumulate([np.nanmedian(values) for values in along]) + 1e-9
+    gradient = np.pad(np.nan_to_num(along[-1] / variogram[-1], nan=1.0), FARTHEST, constant_values=1.0)
+    local = (gradient[pairs] + gradient[pairs + FARTHEST]).mean(axis=0) / 2
+    return np.interp(unlike[pairs[0], pairs[1]] / (local + 1e-9), variogram, lags)

@@ -70,7 +70,8 @@ def smooth(survey: Survey, priors: LandmarkPriors, settings: TrainSettings, prog
     progress(STAGE, 0.6)
 
     if priors.given.any() or len(coarse.known):
-        problem, state = tied_down(problem, state, priors)
+        problem, state = tied_down(problem, state, priors, ruler_variance)
+        rivals *= len(coarse.known) < len(coarse) / 2  # a known path leaves no fold open
     progress(STAGE, 0.7)
 
     keyframes = int(np.clip(len(survey) // 10, 2000, MOST_KEYFRAMES))

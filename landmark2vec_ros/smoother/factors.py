@@ -24,7 +24,7 @@ SHORTEST = 0.01  # s; keeps keyframes that nearly coincide from being infinitely
 GATE = 8.0  # scales past which a residual is an outlier
 NEARNESS = 0.5  # of the typical distance to a transmitter: how far it may be from each place where it was heard best
 LOOP_GATE = 4.0  # sigmas past which a loop closure is taken for a false match
-LOOP_SHARE = 0.5  # of the variance of neighbouring loop closures, that they have in common
+LOOP_SHARE = 0.3  # of the variance of neighbouring loop closures, that they have in common
 SHADOWED = 1e5  # see `all_factors`
 PRIOR_READINGS = 25.0  # readings whose loss is about that of a prior that they outvote
 

@@ -23,6 +23,7 @@ TYPICAL_NOISE = {  # before any residual has been seen
     "known_noise": 0.1,  # m along each axis, of a known pose
     "known_yaw_noise": 0.02,  # rad
 }
+BEST_POSES = 0.02  # m; below that, a smooth error of known poses would pass for one of the readings
 WIDEST_VIEW = 1.3  # rad either side of its axis, for a sensor that may be a camera
 
 
@@ -136,7 +137,8 @@ def build_problem(graph: Graph, signal: Signal, count: int, settings: TrainSetti
 
     wheels = GOOD_WHEELS if signal.fades else {name: motion[name] for name in NOISE_TERMS}
     typical = wheels | TYPICAL_NOISE
-    floors = dict(typical) if signal.fades else {}  # such readings cannot show that anything else is better than usual
+    # Readings that fade cannot show that anything else is better than usual.
+    floors = dict(typical) if signal.fades else {"known_noise": BEST_POSES}
     typical |= {"gain_spread": gain_spread}
     if np.isnan(settings.noise):
         typical |= {"noise": noise} | ({"noise_growth": 0.01, "skew": 1.0} if signal.metric else {})
@@ -148,8 +150,8 @@ def build_problem(graph: Graph, signal: Signal, count: int, settings: TrainSetti
     landmarks[:, 2] = height
     poses[:, : settings.dim] = landmarks[:, : settings.dim] = np.nan
     problem = Problem(graph, settings.dim, terms, drift, typical, floors, free, scale_terms)
-    if floors:
-        problem = problem.holding("forward_noise", "side_noise", "idle_noise")
+    if signal.fades:
+        problem = problem.holding("forward_noise", "side_noise", "idle_noise", "drift_rate")
     return problem, State(
         signal, poses, landmarks, drift[0], site, {"noise": settings.noise, "correlated_share": 1.0} | typical
     )
