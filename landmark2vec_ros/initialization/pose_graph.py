@@ -10,32 +10,21 @@ import numpy as np
 from ..arrays import Floats
 from ..models import robust_loss
 from ..models.motion import BIAS_SPREAD, MOST_DRIFT, reckon
-from ..smoother.factors import LOOP_GATE, loop_correlation
-from ..smoother.graph import Graph, Loops
-from ..smoother.keyframes import path_points
+from ..smoother.factors import LOOP_GATE
+from ..smoother.graph import Graph
 from ..smoother.optimizer import descend
 from ..smoother.problem import Problem
-from ..smoother.timeline import Timeline
 from ..smoother.variables import State
 from .drives import drive_by_drive, reckoned
 from .placement import place_landmarks
 
 SLACK = 0.04  # of a loop's length, by which it may stay open until odometry's bias is known
-DELAY = 0.5  # s, the Student-t scale of the delay between readings and odometry
 
 
 def with_closed_loops(problem: Problem, blank: State) -> State:
     """The path of all drives with odometry, and no landmark placed."""
     state = drive_by_drive(problem, blank, _closed_drive)
     return replace(_closed(problem, state) if len(state.drift) > 1 else state, landmarks=blank.landmarks)
-
-
-def likeliest_delay(graph: Graph, timeline: Timeline, loops: Loops, state: State) -> float:
-    """The `Timeline.delay` with which the loops close best. It shows where two passes differ in direction or speed."""
-    delays = DELAY * np.linspace(-16, 16, 161)
-    clock = loops.clock[:, None] - delays[:, None]
-    here, there = path_points(graph, timeline, clock.ravel()).poses(state.poses)[0][:, :2].reshape(*clock.shape, 2)
-    return float(delays[np.argmin(_loss(graph, here - there, loops.sigma) + robust_loss(delays / DELAY))])
 
 
 def _closed_drive(drive: Problem, blank: State) -> State:
@@ -45,7 +34,10 @@ def _closed_drive(drive: Problem, blank: State) -> State:
 
 
 def _searched_bias(drive: Problem, state: State) -> State:
-    """The steady drift and turn scale, on a grid, with which a drive's loops come nearest to closing."""
+    """The steady drift and turn scale, on a grid, with which a drive's loops come nearest to closing.
+
+    A stretch of matches is true or false as a whole, so it counts once.
+    """
     graph, (here, there), number = drive.graph, drive.graph.loops, drive.graph.chain[0]
     drifts, turn_scales = (
         np.linspace(-MOST_DRIFT, MOST_DRIFT, 241),
@@ -59,7 +51,8 @@ def _searched_bias(drive: Problem, state: State) -> State:
     def loss(turn_scale: Any) -> Floats:
         motion = replace(state.motion, drift=drifts[:, None], turn_scale=turn_scale)
         path = reckon(motion.correct(*graph.steps[1:]))[..., :2]
-        loss: Any = _loss(graph, path[:, here.nearest] - path[:, there.nearest], sigma)
+        gap = np.linalg.norm(path[:, here.nearest] - path[:, there.nearest], axis=-1)
+        loss: Any = robust_loss(np.minimum(gap / sigma, LOOP_GATE)) @ (1 / np.bincount(here.patch)[here.patch])
         return loss + prior + ((turn_scale - 1) / BIAS_SPREAD["turn_scale"]) ** 2 / 2
 
     row, column = divmod(int(np.argmin([loss(value) for value in turn_scales])), len(drifts))
@@ -77,12 +70,6 @@ def _closed(problem: Problem, state: State) -> State:
         path = replace(graph, readings=graph.readings.take(np.arange(0)), loops=(loosened, there))
         fitted = descend(problem.on(path), fitted, 3)
     return replace(fitted, poses=np.where(np.isnan(state.poses), np.nan, fitted.poses), landmarks=state.landmarks)
-
-
-def _loss(graph: Graph, gaps: Floats, sigma: Floats) -> Floats:
-    """(B,) the loss of a graph's loops if they are open by gaps (B, N, 2)."""
-    whitened = np.minimum(np.linalg.norm(gaps, axis=-1) / sigma, LOOP_GATE)
-    return robust_loss(whitened) @ loop_correlation(graph.loops[0]).weight
 
 
 def _loop_lengths(graph: Graph) -> Floats:

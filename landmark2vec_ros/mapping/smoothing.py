@@ -15,7 +15,7 @@ from ..initialization.known_points import tied_down
 from ..initialization.loop_closure import find_loops
 from ..initialization.mending import mended
 from ..initialization.placement import complete, distances, reseat
-from ..initialization.pose_graph import likeliest_delay, with_closed_loops
+from ..initialization.pose_graph import with_closed_loops
 from ..initialization.starts import likeliest, starts
 from ..models import SIGNALS
 from ..progress import Progress, silent
@@ -48,15 +48,15 @@ def smooth(survey: Survey, priors: LandmarkPriors, settings: TrainSettings, prog
     timeline, rng, count = Timeline.of(survey), np.random.default_rng(settings.seed), len(survey.ids)
     signal = SIGNALS[survey.signal]
     loops = find_loops(survey, timeline) if signal.fades else NO_LOOPS
-    for attempt in range(3):
-        coarse = sample_graph(survey, timeline, max(400, 2 * count), max(3000 // count, 30), rng, loops)
-        problem, blank = build_problem(coarse, signal, count, settings)
-        if attempt == 2 or not len(loops):
-            break
-        delay = likeliest_delay(coarse, timeline, loops, with_closed_loops(problem, blank))
-        if delay == timeline.delay:
-            break
-        timeline = replace(timeline, delay=delay)
+
+    def coarsely(timeline: Timeline) -> tuple[Problem, State]:
+        graph = sample_graph(survey, timeline, max(400, 2 * count), max(3000 // count, 30), rng, loops)
+        return build_problem(graph, signal, count, settings)
+
+    for _ in range(2 if len(loops) else 0):  # the loops' delay is linear only for a moment, so the graph is hung again
+        timeline = replace(timeline, delay=timeline.delay + with_closed_loops(*coarsely(timeline)).site["delay"])
+    problem, blank = coarsely(timeline)
+    problem, coarse = problem.holding("delay"), problem.graph
     progress(STAGE, 0.05)
     state = likeliest(problem, starts(problem, blank))
     progress(STAGE, 0.4)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from ..geometry import rotate, wrap
 from ..models import robust_loss, robust_weight
 from ..models.geometry import bearing_gradient, bearing_of, by_yaw
 from ..models.motion import BIAS_SPREAD, LONGEST_STEP, NOISE_TERMS
-from .graph import LoopEnds, PathPoints
+from .graph import PathPoints
 from .problem import Correlation, Problem
 from .variables import GAIN, YAW, State
 
@@ -197,11 +196,11 @@ def smoothness(problem: Problem, state: State) -> Iterator[Factor]:
 
 def loop_closures(problem: Problem, state: State) -> Iterator[Factor]:
     """Places that read alike are close together, unless the rest of the fit puts them far apart."""
-    here, there = problem.graph.loops
+    here, there = (end.earlier(state.site["delay"]) for end in problem.graph.loops)
     if not len(here):
         return iter(())
     (first, first_arm), (second, second_arm) = here.poses(state.poses), there.poses(state.poses)
-    correlation = loop_correlation(here)
+    correlation = Correlation.among(np.bincount(here.patch)[here.patch], here.patch, LOOP_SHARE)
     correlation = replace(correlation, weight=correlation.weight * (closed_loops(problem, state) + 1e-9))
     gap = rotate(
         (second - first)[:, :3], -first[:, YAW]
@@ -211,7 +210,10 @@ def loop_closures(problem: Problem, state: State) -> Iterator[Factor]:
         unit, turning = rotate(np.eye(3)[axis], first[:, YAW]), (-gap[:, 1], gap[:, 0], 0.0)[axis]
 
         def partials() -> Partials:
-            return chain(_by_pose(state, here, first_arm, unit, turning), _by_pose(state, there, second_arm, -unit))
+            yield from _by_pose(state, here, first_arm, unit, turning)
+            yield from _by_pose(state, there, second_arm, -unit)
+            parting = rotate(there.velocity, second[:, YAW] - first[:, YAW]) - here.velocity
+            yield state.site_column("delay"), parting[:, axis]
 
         return Factor(gap[:, axis], here.sigma, partials, correlation=correlation)
 
@@ -220,13 +222,9 @@ def loop_closures(problem: Problem, state: State) -> Iterator[Factor]:
 
 def closed_loops(problem: Problem, state: State) -> Bools:
     """(N,) which loop closures the path agrees with."""
-    here, there = problem.graph.loops
+    here, there = (end.earlier(state.site["delay"]) for end in problem.graph.loops)
     gap = here.poses(state.poses)[0] - there.poses(state.poses)[0]
     return np.linalg.norm(gap[:, :2], axis=1) < LOOP_GATE * here.sigma
-
-
-def loop_correlation(ends: LoopEnds) -> Correlation:
-    return Correlation.among(np.bincount(ends.patch)[ends.patch], ends.patch, LOOP_SHARE)
 
 
 def known_poses(problem: Problem, state: State) -> Iterator[Factor]:

@@ -87,6 +87,11 @@ class LoopEnds(PathPoints):
 
     sigma: Floats  # (N,) as in `Loops`, and likewise the next
     patch: Ints
+    velocity: Floats  # (N, 3) m/s by odometry, in the base frame
+
+    def earlier(self, seconds: float) -> LoopEnds:
+        """The ends where they were a little before."""
+        return replace(self, arm=self.arm - seconds * self.velocity)
 
 
 @dataclass(frozen=True)

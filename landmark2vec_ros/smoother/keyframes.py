@@ -43,7 +43,10 @@ def sample_graph(
     placed = np.flatnonzero(survey.has_position & (timeline.driven | np.isin(timeline.clock, loose_times)))
     known = KnownPoses(**hung(timeline.clock[placed]), pose=survey.known[placed], sigma=survey.known_sigma[placed])
     known = known.take(np.unique(known.nearest, return_index=True)[1])
-    here, there = (LoopEnds(**hung(end - timeline.delay), sigma=loops.sigma, patch=loops.patch) for end in loops.clock)
+    here, there = (
+        LoopEnds(**hung(end), sigma=loops.sigma, patch=loops.patch, velocity=timeline.velocity(end))
+        for end in loops.clock - timeline.delay
+    )
     has_odometry = np.arange(len(chain)) < len(times)
     return Graph(node_clock, chain, has_odometry, timeline.reckon(node_clock), readings, known, (here, there))
 

@@ -14,7 +14,6 @@ from .solver import NormalEquations, jacobian
 from .variables import YAW, State
 
 LEEWAY = 10.0  # a variable that nothing determines is uncertain by this many typical distances, or radians
-BENDING = 0.02  # of the curvature that damps a step at an open site; all of it would keep a large map from unbending
 
 
 class Linearization:
@@ -26,7 +25,7 @@ class Linearization:
         roots = [np.sqrt(factor.emphasis * factor.weight) for factor in factors]
         scales = [precision * root for precision, root in zip(self.precisions, roots, strict=True)]
         self.roots, self.jacobian = np.concatenate(roots), jacobian(factors, scales, self.free)
-        self.damping = self._damping(scales[0] if damped else None)[self.free]
+        self.damping = self._damping(scales[0] if damped and np.isfinite(problem.clear) else None)[self.free]
         self.equations = NormalEquations(self.jacobian, self.damping, int(self.free[: state.poses.size].sum()))
 
     def step(self) -> Floats:
@@ -61,7 +60,7 @@ class Linearization:
         return self.equations.solve(self.jacobian.T @ (self.roots[:, None] * noise) + hold)
 
     def _damping(self, level_scale: Floats | None) -> Floats:
-        """(U,) a faint hold on every variable, and on loose points the curvature that Gauss-Newton leaves out."""
+        """(U,) a faint hold on every variable, and the curvature of ranges through walls that Gauss-Newton omits."""
         state, graph, seen = self.state, self.problem.graph, self.problem.graph.readings
         distance = length(state.landmarks[seen.landmark, :3] - state.poses[seen.nearest, :3]) + 1e-3
         damping = np.full(len(self.free), 1e-6)
@@ -69,9 +68,9 @@ class Linearization:
         reach = distance.mean() if len(seen) else np.ptp(state.poses[:, :2]) + 1
         poses[:, :3] = landmarks[:, :3] = (LEEWAY * reach) ** -2
         poses[:, YAW] = LEEWAY**-2
-        if level_scale is not None and len(seen):
+        if level_scale is not None:
             bend = -(level_scale**2) * self.factors[0].residual * state.model.gradient(seen.landmark, distance)
-            bend *= (1.0 if np.isfinite(self.problem.clear) else BENDING) / distance
+            bend /= distance
             poses[:, :3] += (np.maximum(np.bincount(seen.nearest, bend, len(poses)), 0) * ~graph.driven)[:, None]
             landmarks[:, :3] += np.maximum(np.bincount(seen.landmark, bend, len(landmarks)), 0)[:, None]
         return damping

@@ -129,6 +129,7 @@ def build_problem(graph: Graph, signal: Signal, count: int, settings: TrainSetti
     deviations = {"gain": gain_prior, "slope": slope_prior, "depth": 0.5 * camera, "axis": 0.1 * camera}
     if driven:
         deviations |= BIAS_SPREAD
+        deviations["delay"] *= len(graph.loops[0]) > 0
         deviations["slip"] *= len(bearing) > 0 or bool(np.isfinite(graph.known.pose[:, YAW]).any())
     terms = {name: (site[name], deviation) for name, deviation in deviations.items() if deviation > 0}
     ruler = "slope" if signal.metric else "scale" if driven else "gain"  # held, or the map would have no scale

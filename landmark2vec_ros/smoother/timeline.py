@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
+from ..geometry import rotate
 from ..survey import Odometry, Survey
 
 PAUSE = 1000.0  # s of clock between two chains
@@ -64,16 +64,16 @@ class Timeline:
         """Odometry's poses (N, 3) at times on the clock. They stand still where there is no odometry."""
         return np.column_stack([np.interp(clock, self.sample_clock, axis) for axis in self.sample_pose.T])
 
-    @cached_property
-    def sensed(self) -> Floats:
-        """(S,) the times on the clock at which odometry has the robot where each scan was taken."""
-        return self.clock - self.delay * self.driven
+    def velocity(self, clock: Floats) -> Floats:
+        """Odometry's velocities (N, 3) in the base frame, over a second either side of times on the clock."""
+        moved = self.reckon(clock + 1) - self.reckon(clock - 1)
+        return rotate(moved * [0.5, 0.5, 0], -self.reckon(clock)[:, 2])
 
     def of_readings(self, survey: Survey, rows: Ints) -> Floats:
         """The times on the clock of some of the survey's readings."""
         scan = survey.scan[rows]
         age = np.clip(np.nan_to_num(survey.scan_t[scan] - survey.t[rows]), 0.0, PAUSE / 4)
-        return self.sensed[scan] - age * self.timed[scan]
+        return self.clock[scan] - self.delay * self.driven[scan] - age * self.timed[scan]
 
 
 def _covers(odometry: Odometry, t: Floats) -> Bools:

@@ -36,7 +36,7 @@ def everything(signal, dim):
         problem, free_landmarks=free, terms=site, priors=LandmarkPriors.of_anchors(made.site.landmarks.positions)
     )
     state = replace(blank, poses=rng.normal(0, 0.5, blank.poses.shape), landmarks=rng.normal(0, [5, 5, 5, 1], (4, 4)))
-    return problem, state.with_site(depth=0.5, slip=0.1, scale=1.1).with_noise(gain_spread=1.0)
+    return problem, state.with_site(depth=0.5, slip=0.1, delay=0.2, scale=1.1).with_noise(gain_spread=1.0)
 
 
 def unweighted_jacobian(problem, state):
