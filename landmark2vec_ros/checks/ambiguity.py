@@ -8,14 +8,12 @@ from scipy.sparse.csgraph import connected_components
 
 from ..arrays import Floats
 from ..initialization.geodesic import RARE
-from ..initialization.mending import along_folds
 from ..initialization.placement import best_and_rival, distances, flattest, landmark_spheres
-from ..smoother.factors import nearness_scale, readings
+from ..smoother.factors import readings
 from ..smoother.problem import Problem
 from ..smoother.variables import State
 
 STRAIGHT = 5.0  # path sigmas of width within which a path may be a straight line
-SHADOWS = 0.5  # variance that large shadows add, in squared nearness scales, if all of the noise is correlated
 DECISIVE = 20.0  # margin of the loss that rules a mirror image out
 PROMPT = 3.0  # usual intervals between scans, within which two count as read together
 STRAYS = 0.2  # share of the landmarks that may be loose without putting the rest in doubt
@@ -24,7 +22,8 @@ STRAYS = 0.2  # share of the landmarks that may be loose without putting the res
 def rival_variance(problem: Problem, state: State, path_sigma: float, *, framed: bool) -> Floats:
     """(L,) m² to add to the marginals of a fit whose keyframes are typically `path_sigma` off."""
     variance = _mirror_images(problem, state, path_sigma)
-    variance += _shadowing(problem, state) if state.signal.fades else _unexplained(problem, state)
+    if not state.signal.fades:
+        variance += _unexplained(problem, state)
     if not framed and not problem.graph.driven.any():
         variance += _loose_parts(problem, state)
     if "known" in problem.correlations:  # the part of a smooth error that moves the whole frame leaves no residual
@@ -52,7 +51,8 @@ def _mirror_images(problem: Problem, state: State, path_sigma: float) -> Floats:
 def _loose_parts(problem: Problem, state: State) -> Floats:
     """(L,) a variance of the site's size where, without odometry, the map is in parts that nothing holds together.
 
-    A part is of landmarks that are often read together. It takes two landmarks of each to join two parts.
+    A part is of landmarks that are often read together. It takes two landmarks of each, read together more than
+    once, to join two parts.
     """
     graph, seen, count = problem.graph, problem.graph.readings, len(state.landmarks)
     inliers, lapse = next(readings(problem, state)).inliers(), np.diff(graph.clock)
@@ -66,7 +66,7 @@ def _loose_parts(problem: Problem, state: State) -> Floats:
     often.data = 1.0 * (often.data >= RARE * np.minimum(most[often.row], most[often.col]))
     part = connected_components(often > 0)[1]
     member = sparse.csr_matrix((np.ones(count), (np.arange(count), part)))
-    touching = member.T @ (together @ member).sign()
+    touching = member.T @ ((together > 1) @ member).sign()
     part = connected_components(touching.minimum(touching.T) >= 2)[1][part]
     read = np.bincount(seen.landmark, minlength=count) > 0
     outside = 1 - np.bincount(part, read)[part] / read.sum()
@@ -74,23 +74,14 @@ def _loose_parts(problem: Problem, state: State) -> Floats:
     return np.where(outside > STRAYS, size * outside, 0.0)
 
 
-def _shadowing(problem: Problem, state: State) -> float:
-    """A variance for shadows as large as the site, which move a transmitter and leave no residual.
-
-    The small ones that do leave a residual are the evidence that there are any.
-    """
-    return SHADOWS * state.model.correlated_share * nearness_scale(problem, state) ** 2
-
-
 def _unexplained(problem: Problem, state: State) -> Floats:
     """(L,) a variance that rises to the size of the site as the fit fails to explain the readings.
 
-    It may leave all of their variation unexplained, write most of one landmark's off as blunders, or be folded.
+    It may leave all of their variation unexplained, or write most of one landmark's off as outliers.
     """
     seen, factor, count = problem.graph.readings, next(readings(problem, state)), len(state.landmarks)
     heard = np.maximum(np.bincount(seen.landmark, minlength=count), 1)
     mean = np.bincount(seen.landmark, seen.level, count) / heard
     unexplained = np.median(np.abs(factor.residual)) / (np.median(np.abs(seen.level - mean[seen.landmark])) + 1e-12)
     written_off = np.bincount(seen.landmark, ~factor.inliers(), count) > heard / 2
-    written_off |= along_folds(problem, state)
     return (np.median(distances(state, seen)) * np.maximum(min(unexplained, 1) ** 4, written_off)) ** 2

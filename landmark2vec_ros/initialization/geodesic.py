@@ -12,7 +12,7 @@ from ..smoother.problem import Problem
 from ..smoother.variables import YAW, State
 from .placement import distances, separation, sightings
 
-PAIR_LAGS = (1, 2, 3, 4, 6, 9)  # readings this far apart in time order are compared
+PAIR_LAGS = (1, 2, 3)  # readings this far apart in time order are compared
 PIVOTS = 100  # landmarks that the others are laid out from
 RARE = 0.25  # a pair heard together less than this share as often as their usual pairs may be of misread ids
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -19,7 +18,6 @@ from .transmitters import near_strongest, search_transmitters
 LANDMARK_READINGS = 48  # that a landmark is placed from
 POSE_READINGS = 8  # and a keyframe
 PACE = 1.0  # m/s assumed of a robot without odometry, until its path is known
-HYSTERESIS = 2.0  # fall of the loss that it takes to move a point: the whole fit knows more than a sample of it
 ROUNDS = 6  # of placing landmarks and keyframes in turn
 
 
@@ -112,24 +110,7 @@ def place_path(problem: Problem, state: State, wanted: Bools, *, pooled: bool = 
     poses = state.poses.copy()
     poses[nodes, : problem.dim] = best_and_rival(spheres, poses[nodes, : problem.dim])[0]
     state = replace(state, poses=poses)
-    return _resect(graph, steer(graph, state, wanted), wanted & ~graph.driven) if pooled else state
-
-
-def _resect(graph: Graph, state: State, wanted: Bools) -> State:
-    """Pose the wanted keyframes that sighted several landmarks by laying those sightings on them."""
-    seen = graph.readings
-    seen = seen.take(wanted[seen.nearest] & np.isfinite(seen.bearing + state.landmarks[seen.landmark, 0]))
-    node, sight = seen.nearest, (sightings(state, seen) + seen.arm[:, :2]) @ [1, 1j]
-    mark, count = state.landmarks[seen.landmark, :2] @ [1, 1j], np.bincount(node, minlength=len(graph))
-
-    def mean(values: Any) -> Any:
-        sums = np.bincount(node, values.real, len(graph)) + 1j * np.bincount(node, values.imag, len(graph))
-        return sums / np.maximum(count, 1)
-
-    yaw = np.angle(mean(mark * sight.conj()) - mean(mark) * mean(sight).conj())
-    place = mean(mark) - np.exp(1j * yaw) * mean(sight)
-    posed = np.column_stack([place.real, place.imag, state.poses[:, 2], yaw])
-    return replace(state, poses=np.where(count[:, None] > 1, posed, state.poses))
+    return steer(graph, state, wanted) if pooled else state
 
 
 def steer(graph: Graph, state: State, wanted: Bools) -> State:
@@ -192,7 +173,6 @@ def best_and_rival(spheres: Spheres, current: Floats) -> tuple[Floats, Floats, F
     best = better(np.where(unplaced, fresh, current), fresh, 0.0)
     mirror = settle(best - 2 * normal * ((best - centroid) * normal).sum(axis=1, keepdims=True))
     winner = better(best, mirror, 0.1)
-    winner = better(np.where(unplaced, winner, current), winner, HYSTERESIS)
     return winner, mirror - best, np.abs(loss(mirror) - loss(best))
 
 

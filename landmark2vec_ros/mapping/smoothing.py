@@ -13,7 +13,6 @@ from ..geometry import Transform, spanned_dimensions, wrap
 from ..initialization.folding import refolded
 from ..initialization.known_points import tied_down
 from ..initialization.loop_closure import find_loops
-from ..initialization.mending import mended
 from ..initialization.placement import complete, distances, reseat
 from ..initialization.pose_graph import with_closed_loops
 from ..initialization.starts import likeliest, starts
@@ -34,8 +33,6 @@ from ..survey import Survey
 from .estimate import Estimate
 
 STAGE = "fitting the map"
-HEIGHT_EVIDENCE = 10.0  # fall of the loss, beyond one for each landmark, that shows landmarks to be raised
-LEAST_HEIGHT = 0.3  # m; lower heights cannot be told from a sensor's small nonlinearities
 WALLS = 0.4  # m of persistent error in a typical range, which only obstacles explain
 CLEAR = 0.3  # the share of ranges, the shortest, that are trusted at an obstructed site
 SCALE_ERROR = 0.02  # expected of good odometry, and of a camera's ranges
@@ -78,7 +75,6 @@ def smooth(survey: Survey, priors: LandmarkPriors, settings: TrainSettings, prog
     fine = sample_graph(survey, timeline, keyframes, max(16_000 // count, 200), rng, loops)
     history: list[float] = []
     problem, state = _learn(*learn_correlations(problem.on(fine), _carried(problem, state, fine, timeline)), history)
-    state = mended(problem, state)
     progress(STAGE, 0.9)
     estimate = _estimate(problem, state, timeline, rivals, ruler_variance)
     progress(STAGE, 1.0)
@@ -123,7 +119,7 @@ def _with_heights(problem: Problem, flat: State) -> tuple[Problem, State]:
     state = flat.with_positions(flat.landmarks[:, :3] + np.array([0, 0, guess])).with_site(height=level + guess)
     state = descend(lifted, state, 6)
     rise, scores = np.abs(state.landmarks[:, 2] - level), losses(problem, [flat, state])
-    if scores[0] - scores[1] < HEIGHT_EVIDENCE + len(rise) or np.sqrt(np.mean(rise**2)) < LEAST_HEIGHT:
+    if scores[0] - scores[1] < len(rise):
         return problem, flat
     return lifted, state.with_positions(np.column_stack([state.landmarks[:, :2], level + rise]))
 

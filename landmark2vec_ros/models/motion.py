@@ -12,13 +12,7 @@ from ..arrays import Floats
 from ..geometry import rotate
 
 LONGEST_STEP = 10.0  # s; a longer one is a pause in the recording, during which nothing drifts
-BIAS_SPREAD = {
-    "scale": 0.1,
-    "turn_scale": 0.1,
-    "drift_rate": 0.001,
-    "slip": 0.1,
-    "delay": 1.0,
-}  # deviations between robots
+BIAS_SPREAD = {"scale": 0.1, "turn_scale": 0.1, "slip": 0.1, "delay": 1.0}  # deviations between robots
 NOISE_TERMS = ("forward_noise", "side_noise", "yaw_noise", "turn_noise", "idle_noise")
 GOOD_WHEELS = dict(zip(NOISE_TERMS, (0.02, 0.01, 0.005, 0.01, 0.002), strict=True))
 LEAST_DRIFT, MOST_DRIFT = 0.001, 0.06  # rad per m: what the directions of travel can show

@@ -162,7 +162,6 @@ def odometry(problem: Problem, state: State) -> Iterator[Factor]:
         yield from difference(YAW, 1.0)
         yield state.drift_column(drive), -length
         yield state.site_column("turn_scale"), -step[:, 2]
-        yield state.site_column("drift_rate"), -np.minimum(seconds, LONGEST_STEP)
 
     def shares(axis: int, *names: str) -> dict[str, Any]:
         silent = dict.fromkeys(NOISE_TERMS, 0.0)

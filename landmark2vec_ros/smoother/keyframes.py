@@ -16,7 +16,6 @@ from .timeline import Timeline
 BURST = 8  # timed scans without odometry are sampled in runs of this many, which smoothness can act on
 LONGEST_STRIDE = 6.0  # m and rad between keyframes, which odometry can bridge
 MOST_KEYFRAMES = 20_000  # along odometry
-CREEP = 0.02  # m/s: the motion that passing time counts as, when keyframes are spaced
 
 
 def sample_graph(
@@ -85,7 +84,7 @@ def _along_odometry(timeline: Timeline, reading_clock: Floats, count: int) -> tu
     times, which = times[inside], which[inside]
 
     change = np.diff(timeline.reckon(times), axis=0)
-    motion = np.hypot(change[:, 0], change[:, 1]) + np.abs(change[:, 2]) + CREEP * np.minimum(np.diff(times), 1.0)
+    motion = np.hypot(change[:, 0], change[:, 1]) + np.abs(change[:, 2])
     motion = np.append(0.0, np.cumsum(motion * (np.diff(which) == 0)))
     count = max(count, min(int(motion[-1] / LONGEST_STRIDE), MOST_KEYFRAMES))
     stretch = np.floor(motion * count / max(motion[-1], 1e-9))

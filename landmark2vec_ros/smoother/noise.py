@@ -17,7 +17,6 @@ from .variables import State
 PROBES = 4
 PRIOR_WEIGHT = 0.5  # residuals' worth of pull toward a typical scale, for each factor e away from it
 FLOOR = 0.01  # of a typical scale; readings without noise would otherwise make the equations singular
-CEILINGS = {"forward_noise": 0.2, "side_noise": 0.2, "yaw_noise": 0.12, "turn_noise": 0.2}  # or the path fits any error
 MOST_SKEW = 10.0
 
 
@@ -45,7 +44,6 @@ def learn_noise(problem: Problem, state: State, factors: Sequence[Factor], linea
         scales[name] = max(
             state.noise[name] * float(np.clip(ratio**power, 0.3, 3)), problem.floors.get(name, FLOOR * typical)
         )
-        scales[name] = min(scales[name], CEILINGS.get(name, 10 * typical if name == "gain_spread" else np.inf))
     if {"skew", "noise"} <= problem.typical.keys():
         scales["skew"] = _skew(factors[0])
         for name in ("noise", "noise_growth"):

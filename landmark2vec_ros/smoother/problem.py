@@ -152,7 +152,7 @@ def build_problem(graph: Graph, signal: Signal, count: int, settings: TrainSetti
     poses[:, : settings.dim] = landmarks[:, : settings.dim] = np.nan
     problem = Problem(graph, settings.dim, terms, drift, typical, floors, free, scale_terms)
     if signal.fades:
-        problem = problem.holding("forward_noise", "side_noise", "idle_noise", "drift_rate")
+        problem = problem.holding("forward_noise", "side_noise", "idle_noise")
     return problem, State(
         signal, poses, landmarks, drift[0], site, {"noise": settings.noise, "correlated_share": 1.0} | typical
     )

@@ -16,7 +16,7 @@ from ..models.model import rescaled_terms
 
 POSE = ("x", "y", "z", "yaw")
 LANDMARK = ("x", "y", "z", "gain")  # the gain is a departure from the site's
-SITE = ("gain", "slope", "height", "depth", "axis", "scale", "turn_scale", "drift_rate", "slip", "delay")
+SITE = ("gain", "slope", "height", "depth", "axis", "scale", "turn_scale", "slip", "delay")
 YAW, GAIN = POSE.index("yaw"), LANDMARK.index("gain")
 
 

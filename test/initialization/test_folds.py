@@ -4,15 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from landmark2vec_ros.checks.ambiguity import rival_variance
 from landmark2vec_ros.geometry import align
 from landmark2vec_ros.initialization.folding import refolded
-from landmark2vec_ros.initialization.mending import along_folds, mended
 from landmark2vec_ros.initialization.placement import complete
 from landmark2vec_ros.models import SIGNALS
 from landmark2vec_ros.settings import TrainSettings
 from landmark2vec_ros.smoother.keyframes import sample_graph
-from landmark2vec_ros.smoother.optimizer import descend
 from landmark2vec_ros.smoother.problem import build_problem
 from landmark2vec_ros.smoother.timeline import Timeline
 from landmark2vec_ros.survey import Survey
@@ -51,17 +48,3 @@ def test_a_corridor_that_was_straightened_gets_its_corner_back():
     assert worst_miss(state.landmarks, cornered(marks)) > 5
     state = refolded(replace(problem, clear=12.0), state, np.random.default_rng(0))[0]
     assert worst_miss(state.landmarks, cornered(marks)) < 1.5
-
-
-def test_a_corner_of_a_site_that_is_folded_over_is_doubted_andmended():
-    rng = np.random.default_rng(0)
-    marks = (np.arange(10)[:, None] + 1j * np.arange(10)).ravel() * 10 + rng.normal(0, 2, (100, 2)) @ [1, 1j]
-    survey = ranged(marks, rng.uniform(0, 90, (1500, 2)) @ [1, 1j], 16)
-    corner = marks.real + marks.imag < 16
-    problem, state = laid_out(survey, np.where(corner, 20 + 20j - 1j * marks.conj(), marks))
-    state = descend(problem, state, 4)
-    assert worst_miss(state.landmarks, marks) > 5
-    assert rival_variance(problem, state, 0.1, framed=False)[corner].max() > 5**2
-    state = mended(problem, state)
-    assert worst_miss(state.landmarks, marks) < 0.3
-    assert not along_folds(problem, state).any()
