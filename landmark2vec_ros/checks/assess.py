@@ -17,7 +17,7 @@ MISFIT = 3.0  # times the typical landmark's residuals
 VAGUE = 3.0  # times the typical landmark's sigma, if also over a tenth of the map's radius
 ROUGH = 0.3  # of the map's radius: a median sigma past this leaves only the landmarks' rough order
 SCALE_AGREEMENT = 0.02
-LATE = 2.0  # s; an antenna that hears better ahead passes for a shorter lag of odometry
+LATE = 2.5  # m of driving; an antenna that hears better ahead passes for a shorter lag of odometry
 STOREYS = 2.5  # m of height between known positions that suggest more than one floor
 
 
@@ -49,7 +49,12 @@ def assess(survey: Survey, estimate: Estimate, quality: Quality) -> None:
             f"Check that the readings are {survey.signal} and not another signal (--signal). If they are, record more "
             f"of the site{'' if survey.odometry else ', with odometry if the robot has any'}."
         )
-    if estimate.motion.delay < -LATE:
+    speeds = [
+        np.linalg.norm(np.diff(o.pose[:, :2], axis=0), axis=1).sum() / np.ptp(o.t)
+        for o in survey.odometry.values()
+        if len(o.t) > 1
+    ]
+    if -estimate.motion.delay * max(speeds, default=0.0) > LATE:
         quality.warnings.append(
             f"Odometry's stamps are about {-estimate.motion.delay:.1f} s behind the readings'. The map allows for "
             "that, but the trajectory and tracked poses will trail by as much; put both on one clock."
