@@ -132,7 +132,8 @@ def _in_metres(problem: Problem, state: State, metric: str) -> tuple[State, floa
     """
     value, odometry = problem.graph.readings.value, max(state.noise["forward_noise"], SCALE_ERROR)
     if not state.signal.metric:
-        return state, 1.0 if "gain" in problem.scale_terms else SCALE_ERROR**2
+        gauged = problem.graph.driven.any() or not (state.signal.fades or "gain" in problem.scale_terms)
+        return state, SCALE_ERROR**2 if gauged else 1.0
     ranges = max(float(np.median(state.model.spread(value) / value)), SCALE_ERROR * ("depth" in problem.terms))
     if not problem.graph.driven.any():
         return state, max(ranges, SCALE_ERROR) ** 2
