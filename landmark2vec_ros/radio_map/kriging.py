@@ -104,7 +104,7 @@ class Kriging:
         landmark_map, points, dim = self.landmark_map, self.site.places.position, self.landmark_map.dim
         if landmark_map.model.signal.fades:  # a fix can lie only among the cells
             points = np.vstack([points, landmark_map.positions[landmark_map.sigma < MARGIN * np.ptp(points, 0).max()]])
-        margin = self.site.resolution + MARGIN * np.ptp(points[:, :dim], axis=0).min()
+        margin = self.site.resolution + MARGIN * np.ptp(points[:, :dim], axis=0).mean()
         low, high = points[:, :dim].min(axis=0) - margin, points[:, :dim].max(axis=0) + margin
         spacing, budget = self.site.resolution / 1.5, min(MAX_NODES, MAX_ENTRIES // len(landmark_map.ids))
         while np.prod(counts := np.ceil((high - low) / spacing) + 1) > budget:

@@ -68,9 +68,19 @@ def test_a_robot_that_leaves_the_surveyed_lane_is_followed_off_it(corridor):
     assert inside(fixes, path).mean() > 0.8
 
 
-def test_another_receivers_gain_is_taken_up(corridor):
+def test_beyond_the_cells_the_signal_model_takes_over(corridor):
+    path = ring(140)
+    path[60:, :2] = path[60, :2] + np.outer(0.5 * np.arange(80), (path[60, :2] - 20) / 15)
+    path[60:, 3] = path[60, 3] - np.pi / 2
+    fixes = localize(corridor, drive(path))
+    assert corridor.radio_map.cells.tree.query(path[-1, :2])[0] > 15
+    assert errors(fixes, path)[-1] < 8
+    assert inside(fixes, path).mean() > 0.8
+
+
+def test_a_deafer_receiver_is_not_taken_for_one_that_is_farther_away(corridor):
     survey = drive(path := ring(200))
-    fixes = localize(corridor, replace(survey, value=survey.value - 8))
+    fixes = localize(corridor, replace(survey, value=survey.value - 8).keep_readings(survey.value > -77))
     assert errors(fixes, path)[SETTLED].mean() < 0.4
 
 

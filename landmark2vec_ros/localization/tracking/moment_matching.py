@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import cKDTree
 
-from ...arrays import Floats
+from ...arrays import Floats, Ints
 from ...bridge import Pose
 from ...landmark_map import LandmarkMap
 from ...models.geometry import length
-from ...radio_map.likelihood import Likelihood
+from ...radio_map.likelihood import GAIN_SPREAD, Likelihood
 from ..batch import Batch, outer
 from .bank import DELAY, Bank
 from .monitor import Innovations
@@ -19,7 +19,7 @@ from .prediction import travel_of
 
 CORRELATION_LENGTH = 2.0  # m driven before a scan's errors about the cells are new
 LANE_EVIDENCE = 0.36  # of the lanes' prior in a weight, under 1 as a robot beside a lane stays beside it
-GAIN_RATE = 0.1  # share of a fresh scan's gain that the receiver's takes up
+GAIN_RATE = 0.1  # share of a fresh scan's gain that the receiver's takes up, once a running mean has settled
 SWEEP = 0.35  # of the time between scans: one standard deviation of how long before its stamp a scan was taken
 BLUR = 0.6  # cell spacings over which a cell speaks for its surroundings
 REACH = 3.5  # standard deviations around a hypothesis within which cells are weighed
@@ -46,54 +46,55 @@ class CellUpdate:
 
     def __call__(self, bank: Bank, batch: Batch, step: Pose, scans: int) -> Innovations | None:
         """Update by one scan, which is a `step` from the last and follows `scans` others; None if off the cells."""
-        cells, dim = self._likelihood.cells, self._map.dim
-        # A scan that takes seconds was taken some way back along that step: the state's DELAY says how far.
-        mounts = np.array([batch.sensor[0].mean(axis=0), [-SWEEP * step[0], -SWEEP * step[1], 0.0]])
-        arm, back = (mounts @ bank.axes())[..., :dim].transpose(1, 0, 2)
-        jacobian = np.tile(np.eye(dim, bank.mean.shape[1]), (len(bank), 1, 1))
-        jacobian[:, :, DELAY] = back
-        sensor = (jacobian @ bank.mean[..., None])[..., 0] + arm
-        cross = bank.covariance @ jacobian.transpose(0, 2, 1)
-        variance, axes = np.linalg.eigh(jacobian @ cross + (BLUR * cells.spacing) ** 2 * np.eye(dim))
-        reach = length(sensor - sensor[0]) + REACH * np.sqrt(variance[:, -1])
-        cell = np.array(cells.tree.query_ball_point(sensor[0], reach.max()), dtype=np.intp)
+        likelihood, dim = self._likelihood, self._map.dim
+        sensor, cross, spread = _sensor(bank, batch, step, dim)
+        variance, axes = np.linalg.eigh(spread + (BLUR * likelihood.cells.spacing) ** 2 * np.eye(dim))
         whitening = axes / np.sqrt(variance)[:, None]
-        offset = (cells.position[cell] - sensor[:, None]) @ whitening  # (K, C, dim)
-        distance = (offset * offset).sum(axis=2)
-        if not (near := (distance < REACH**2).any(axis=0)).any():
+        cell, offset = self._around(sensor, whitening, variance[:, -1])
+        if not len(cell):
             return None
-        cell, offset, distance = cell[near], offset[:, near], distance[:, near]
-        evidence = self._likelihood.weigh(batch := replace(batch, value=batch.value - self._gain), cell[None])
-        log_likelihood = self._likelihood.log_likelihood(evidence)[0]
+        deaf = self._gain < -GAIN_SPREAD / 2  # such a receiver misses what the survey's heard
+        batch = replace(batch, value=batch.value - self._gain, complete=batch.complete & (not deaf))
+        evidence = likelihood.weigh(batch, cell[None])
+        log_likelihood = likelihood.log_likelihood(evidence)[0]
         lane_power, power = self._powers(batch, travel_of(step), scans)
 
-        prior = self._log_prior[:, cell]
-        log_mass = np.stack([prior[0] - distance / 2, *[prior[bank.in_lane.astype(int)] - distance / 2] * 2])
-        log_mass[2] += power * log_likelihood
-        peak = log_mass.max(axis=2, keepdims=True)
-        mass = np.exp(log_mass - peak)  # (3, K, C): anywhere, under the hypothesis's prior, and given the scan too
-        total = mass.sum(axis=2, keepdims=True)
-        mass /= total
+        # (3, K, C) the cells' masses under each hypothesis: anywhere, by its own prior, and given the scan too.
+        prior, kernel = self._log_prior[:, cell], (offset * offset).sum(axis=2) / -2
+        own = kernel + prior[bank.in_lane.astype(int)]
+        log_mass = np.stack([kernel + prior[0], own, own + power * log_likelihood])
+        log_total = np.logaddexp.reduce(log_mass, axis=2)
+        mass = np.exp(log_mass - log_total[..., None])
         mean = (mass[:, :, None] @ offset)[:, :, 0]
         covariance = (mass[:, :, None] * offset.transpose(0, 2, 1)) @ offset - outer(mean)
+        if length(mean[0, 0]) > 1:  # the best hypothesis is past the edge of the cells
+            return None
 
-        # The change of those moments, in which the lanes are tempered as the scan is, carries over to the state.
-        shift = lane_power * (mean[1] - mean[0]) + mean[2] - mean[1]
+        # The change of their moments carries over to the state.
+        shift = lane_power * mean[1] + mean[2] - mean[1]
         narrowing, turned = np.linalg.eigh(lane_power * (covariance[0] - covariance[1]) + covariance[1] - covariance[2])
-        gain = cross @ whitening
-        bank.mean += (gain @ shift[..., None])[..., 0]
-        gain = gain @ turned
+        bank.mean += (cross @ whitening @ shift[..., None])[..., 0]
+        gain = cross @ whitening @ turned
         bank.narrow((gain * np.clip(narrowing, 0.0, 1.0)[:, None]) @ gain.transpose(0, 2, 1))
-        uniform, support, marginal = (peak + np.log(total))[..., 0] - np.log(variance).sum(axis=1) / 2
-        bank.log_weight += lane_power * (uniform + self._lane_evidence * (support - uniform)) + marginal - support
+        anywhere, before, after = log_total - np.log(variance).sum(axis=1) / 2
+        bank.log_weight += lane_power * (anywhere + self._lane_evidence * (before - anywhere)) + after - before
 
         best = int(bank.log_weight.argmax())
-        self._gain += GAIN_RATE * lane_power * float(mass[2, best] @ evidence.gain[0])
-        scatter = self._likelihood.calibration.noise + self._map.model.noise  # of a landmark that has not moved
+        # The single fix gives the gain. At a wrong pose, being far from everything would pass for a deaf receiver.
+        _, (score,), single = likelihood.posterior(batch)
+        self._gain += (GAIN_RATE * lane_power + 1 / (2 + scans)) * float(single.gain[0, score.argmax()])
+        scatter = likelihood.calibration.noise + self._map.model.noise  # of a landmark that has not moved
         whitened = evidence.residual[0, :, mass[2, best].argmax()] / scatter
-        here = np.log(mass[1, best] @ np.exp(log_likelihood) + 1e-300)
-        elsewhere = np.logaddexp.reduce(self._likelihood.posterior(batch)[1][0])
-        return Innovations(2 * self._map.device[batch.landmark[0]], whitened, float(elsewhere - here))
+        here = np.logaddexp.reduce(own[best] + log_likelihood) - log_total[1, best]
+        return Innovations(2 * self._map.device[batch.landmark[0]], whitened, float(np.logaddexp.reduce(score) - here))
+
+    def _around(self, sensor: Floats, whitening: Floats, widest: Floats) -> tuple[Ints, Floats]:
+        """The cells (C,) within reach of any of the sensors (K, D), and their whitened offsets (K, C, D) from each."""
+        cells, reach = self._likelihood.cells, length(sensor - sensor[0]) + REACH * np.sqrt(widest)
+        cell = np.array(cells.tree.query_ball_point(sensor[0], reach.max()), dtype=np.intp)
+        offset = (cells.position[cell] - sensor[:, None]) @ whitening
+        near = (length(offset) < REACH).any(axis=0)
+        return cell[near], offset[:, near]
 
     def _powers(self, batch: Batch, travel: float, scans: int) -> tuple[float, float]:
         """The shares of the lanes' prior and of the scan that are new evidence. The first scans count regardless."""
@@ -101,6 +102,18 @@ class CellUpdate:
         since, self._since[batch.landmark] = np.sort(self._since[batch.landmark[0]])[batch.landmark.size // 2], 0.0
         lane, scan = (min(each / CORRELATION_LENGTH + 1 / (1 + scans) ** 2, 1.0) for each in (travel, since))
         return lane, scan
+
+
+def _sensor(bank: Bank, batch: Batch, step: Pose, dim: int) -> tuple[Floats, Floats, Floats]:
+    """Where (K, dim) one scan was taken, the state's covariance (K, D, dim) with that, and its own (K, dim, dim).
+
+    A scan that takes seconds was taken some way back along the last step: the state's DELAY says how far.
+    """
+    mounts = np.array([batch.sensor[0].mean(axis=0), [-SWEEP * step[0], -SWEEP * step[1], 0.0]])
+    jacobian = np.tile(np.eye(dim, bank.mean.shape[1]), (len(bank), 1, 1))
+    arm, jacobian[:, :, DELAY] = (mounts @ bank.axes())[..., :dim].transpose(1, 0, 2)
+    cross = bank.covariance @ jacobian.transpose(0, 2, 1)
+    return (jacobian @ bank.mean[..., None])[..., 0] + arm, cross, jacobian @ cross
 
 
 def _area(tree: cKDTree, spacing: float) -> Floats:

@@ -15,7 +15,7 @@ from .odometry_log import Leg
 # One standard deviation of each bias that odometry may have beyond the map's model: another floor, load or robot.
 SCALE = 0.015
 TURN_SCALE = 0.03
-DRIFT = 0.003  # rad per m
+DRIFT = 0.003  # rad per m forward
 DRIFT_RATE = 0.001  # rad per s
 LAG = 0.08  # s between odometry's stamp and a reading's for the same moment
 
@@ -43,7 +43,7 @@ def predict(bank: Bank, leg: Leg, motion: MotionModel, memory: float, dim: int) 
         [
             [forward, -left, 0.0, SCALE * forward, 0.0, 0.0, LAG * faster],
             [left, forward, 0.0, SCALE * left, 0.0, 0.0, LAG * leftward],
-            [turn, 0.0, DRIFT * length, 0.0, TURN_SCALE * turn, DRIFT_RATE * moving, LAG * sharper],
+            [turn, 0.0, DRIFT * step[0], 0.0, TURN_SCALE * turn, DRIFT_RATE * moving, LAG * sharper],
         ]
     )
     frame, hand = np.zeros((count, POSE, 3)), bank.hand

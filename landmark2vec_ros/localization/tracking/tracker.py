@@ -150,7 +150,7 @@ class Tracker:
         if found is None or np.isnan(found.position[0, 0]):
             return ring_poses(self._map, batch, self._searches)
         rest = 0, POSE - self._map.dim
-        return poses_around(np.pad(found.position[0], rest), 9 * np.pad(found.covariance[0].diagonal(), rest))
+        return poses_around(np.pad(found.position[0], rest), 3**2 * np.pad(found.covariance[0].diagonal(), rest))
 
     def _fix(self, bank: Bank, t: float) -> Fix:
         pose, covariance = bank.moments()
