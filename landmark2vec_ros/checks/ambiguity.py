@@ -9,11 +9,12 @@ from scipy.sparse.csgraph import connected_components
 from ..arrays import Floats
 from ..initialization.geodesic import RARE
 from ..initialization.placement import best_and_rival, distances, flattest, landmark_spheres
-from ..smoother.factors import readings
+from ..smoother.factors import nearness_scale, readings
 from ..smoother.problem import Problem
 from ..smoother.variables import State
 
 STRAIGHT = 5.0  # path sigmas of width within which a path may be a straight line
+SHADOWS = 0.15  # variance that large shadows add, in squared nearness scales, if all of the noise is correlated
 DECISIVE = 20.0  # margin of the loss that rules a mirror image out
 PROMPT = 3.0  # usual intervals between scans, within which two count as read together
 STRAYS = 0.2  # share of the landmarks that may be loose without putting the rest in doubt
@@ -22,8 +23,7 @@ STRAYS = 0.2  # share of the landmarks that may be loose without putting the res
 def rival_variance(problem: Problem, state: State, path_sigma: float, *, framed: bool) -> Floats:
     """(L,) m² to add to the marginals of a fit whose keyframes are typically `path_sigma` off."""
     variance = _mirror_images(problem, state, path_sigma)
-    if not state.signal.fades:
-        variance += _unexplained(problem, state)
+    variance += _shadows(problem, state) if state.signal.fades else _unexplained(problem, state)
     if not framed and not problem.graph.driven.any():
         variance += _loose_parts(problem, state)
     if "known" in problem.correlations:  # the part of a smooth error that moves the whole frame leaves no residual
@@ -72,6 +72,14 @@ def _loose_parts(problem: Problem, state: State) -> Floats:
     outside = 1 - np.bincount(part, read)[part] / read.sum()
     size = state.landmarks[read, :3].var(axis=0).sum() + np.median(distances(state, seen)) ** 2
     return np.where(outside > STRAYS, size * outside, 0.0)
+
+
+def _shadows(problem: Problem, state: State) -> float:
+    """A variance for shadows as large as the site, which move a transmitter and leave no residual.
+
+    The small ones that do leave a residual are the evidence that there are any.
+    """
+    return SHADOWS * state.model.correlated_share * nearness_scale(problem, state) ** 2
 
 
 def _unexplained(problem: Problem, state: State) -> Floats:

@@ -15,7 +15,7 @@ from ..survey import Odometry, Survey
 STRETCH = 4.0  # m of driving over which turns are compared
 UNEXPLAINED = 0.25  # share of the turns' mean square that true odometry, however poor, stays far below
 LEAST_MISS = 0.35  # rad RMS over a stretch; less is the wander of a path that hardly turns
-FALSE_LOOPS = 20  # loop closures left open, and more than are closed, which no chance matches explain
+FALSE_LOOPS = 20  # loop closures left open, and twice as many as are closed, which no chance matches explain
 FLIPPED = 0.4  # by which travel must follow the negated yaw better than the yaw, on a scale from 0 to 1
 FLIPPED_AXIS = "turns one way by its yaw and the other by its x and y; look for a flipped axis"
 OTHER_TURNS = "does not turn where the readings do; look for a clock offset, another drive's file or a flipped axis"
@@ -32,7 +32,7 @@ def wrong_odometry(survey: Survey, estimate: Estimate) -> dict[int, str]:
         scans &= (survey.scan_t >= odometry.t.min(initial=np.inf)) & (survey.scan_t <= odometry.t.max(initial=-np.inf))
         if not scans.any() or np.ptp(odometry.pose[:, :2], axis=0).max() <= STANDING:
             continue
-        if left_open > max(closed, FALSE_LOOPS) or _misses_turns(
+        if left_open > max(2 * closed, FALSE_LOOPS) or _misses_turns(
             odometry, survey.scan_t[scans], estimate.path[scans, 3], estimate.motion
         ):
             findings[drive] = OTHER_TURNS

@@ -14,6 +14,8 @@ from ..smoother.graph import Graph
 from ..smoother.problem import Problem
 from ..smoother.variables import YAW, State
 
+LEVERAGE = 0.2**-2  # per rad², the information on its heading with which loops can place a drive
+
 
 def reckoned(drive: Graph, state: State, known: int = 0) -> Floats:
     """Poses (K, 4) of one drive: the first `known` of the state, and from there by odometry less its bias."""
@@ -32,18 +34,19 @@ def drive_by_drive(problem: Problem, blank: State, mapped: Callable[[Problem, St
     longest = max(waiting.values(), key=lambda state: len(state.poses))
     near, far = np.append(here.nearest, there.nearest), np.append(there.nearest, here.nearest)
 
-    def shared(drive: int) -> tuple[Floats, Floats]:
-        """The same points (N, 2) in a waiting drive and in the map so far."""
-        state, nodes = waiting[drive], graph.drives[drive]
-        joined = (graph.chain[near] == drive) & np.isfinite(poses[far, 0])
-        if len(np.unique(np.tile(here.patch, 2)[joined])) > 1:  # one stretch would leave the heading open
-            return state.poses[near[joined] - nodes.start, :2], poses[far[joined], :2]
+    def shared(drive: int) -> tuple[float, Floats, Floats]:
+        """How firmly loops hold a waiting drive's heading, and the same points (N, 2) in it and in the map so far."""
+        state, joined = waiting[drive], (graph.chain[near] == drive) & np.isfinite(poses[far, 0])
+        source, target = state.poses[near[joined] - graph.drives[drive].start, :2], poses[far[joined], :2]
+        if len(source) > 2 and (leverage := len(source) * source.var(axis=0).sum() / np.mean(here.sigma**2)) > LEVERAGE:
+            return leverage, source, target
         both = np.isfinite(state.landmarks[:, 0] + landmarks[:, 0])
-        return state.landmarks[both, :2], landmarks[both, :2]
+        return 0.0, state.landmarks[both, :2], landmarks[both, :2]
 
     while waiting:
-        drive = max(waiting, key=lambda drive: (len(shared(drive)[0]), len(waiting[drive].poses)))
-        (source, target), state = shared(drive), waiting.pop(drive)
+        offers = {drive: shared(drive) for drive in waiting}
+        drive = max(offers, key=lambda drive: (offers[drive][0], len(offers[drive][1]), len(waiting[drive].poses)))
+        (_, source, target), state = offers[drive], waiting.pop(drive)
         if len(source):
             state = state.transformed(robust_align(source, target, "rigid", mirror=False)[0])
         poses[graph.drives[drive]], drift[drive] = state.poses, state.drift[drive]

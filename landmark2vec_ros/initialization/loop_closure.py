@@ -35,8 +35,9 @@ def find_loops(survey: Survey, timeline: Timeline) -> Loops:
     places = np.unique(np.searchsorted(travel, np.concatenate(stops)))
 
     fingerprints = _fingerprints(survey.take(scans), _windows(travel, places))
-    product = fingerprints @ fingerprints.T
-    unlike = 1 - 2 * product / (product.diagonal() + product.diagonal()[:, None])
+    product, same = fingerprints @ fingerprints.T, chain[places] == chain[places, None]
+    power = product.diagonal()  # between drives, a receiver's gain may differ, so only the directions are compared
+    unlike = 1 - product / np.where(same, (power + power[:, None]) / 2, np.sqrt(power * power[:, None]))
     pairs = _mutual_matches(unlike, travel[places])
     distance = _suggested_distance(unlike, chain[places], pairs)
     if not (near := distance < FARTHEST).any():

@@ -8,29 +8,63 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Floats
-from ..models import robust_loss
-from ..models.motion import BIAS_SPREAD, MOST_DRIFT, reckon
-from ..smoother.factors import LOOP_GATE
+from ..models import MotionModel, robust_loss
+from ..models.motion import BIAS_SPREAD, MOST_DRIFT, NOISE_TERMS, reckon
+from ..smoother.factors import LOOP_GATE, closed_loops
 from ..smoother.graph import Graph
 from ..smoother.optimizer import descend
 from ..smoother.problem import Problem
 from ..smoother.variables import State
 from .drives import drive_by_drive, reckoned
-from .placement import place_landmarks
+from .placement import complete, place_landmarks, reseat
 
 SLACK = 0.04  # of a loop's length, by which it may stay open until odometry's bias is known
+MANY_STRETCHES = 5  # left open, which chance matches seldom explain
 
 
 def with_closed_loops(problem: Problem, blank: State) -> State:
-    """The path of all drives with odometry, and no landmark placed."""
+    """The path of all drives with odometry, and no landmark placed.
+
+    Poor odometry, or a drive laid in the wrong place, leaves many loops open. Path loss may then bring them in reach.
+    """
     state = drive_by_drive(problem, blank, _closed_drive)
-    return replace(_closed(problem, state) if len(state.drift) > 1 else state, landmarks=blank.landmarks)
+    state = replace(_closed(problem, state) if len(state.drift) > 1 else state, landmarks=blank.landmarks)
+    if (left := _open_stretches(problem, state)) < MANY_STRETCHES:
+        return state
+    rival = _by_path_loss(problem, blank)
+    return rival if 2 * _open_stretches(problem, rival) < left else state
+
+
+def _by_path_loss(problem: Problem, blank: State) -> State:
+    """The path fitted to poor odometry and to path loss as if there were no walls, and only then to the loops."""
+    poor, (here, there) = (
+        {name: 2 * getattr(MotionModel(), name) for name in ("yaw_noise", "turn_noise")},
+        problem.graph.loops,
+    )
+    unlooped = problem.on(replace(problem.graph, loops=(here.take(np.arange(0)), there.take(np.arange(0)))))
+    unlooped = unlooped.holding(*NOISE_TERMS, "gain_spread", "delay")
+    state = drive_by_drive(
+        problem, blank, lambda drive, _: _placed(drive, replace(blank, poses=reckoned(drive.graph, blank)))
+    )
+    state = complete(unlooped, state.with_noise(**poor, correlated_share=0.0))
+    for _ in range(2):
+        state = reseat(unlooped, descend(unlooped, state, 6))
+    return _closed(problem.holding(*poor), replace(state, landmarks=blank.landmarks).with_noise(correlated_share=1.0))
 
 
 def _closed_drive(drive: Problem, blank: State) -> State:
     state = _searched_bias(drive, blank) if len(drive.graph.loops[0]) else blank
-    state = _closed(drive, replace(state, poses=reckoned(drive.graph, state)))
+    return _placed(drive, _closed(drive, replace(state, poses=reckoned(drive.graph, state))))
+
+
+def _placed(drive: Problem, state: State) -> State:
     return place_landmarks(drive, state, np.isnan(state.landmarks[:, 0]))
+
+
+def _open_stretches(problem: Problem, state: State) -> int:
+    """How many stretches of matches the path leaves open."""
+    patch = problem.graph.loops[0].patch
+    return int((np.bincount(patch, 0.5 - closed_loops(problem, state)) > 0).sum())
 
 
 def _searched_bias(drive: Problem, state: State) -> State:

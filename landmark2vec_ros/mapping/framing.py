@@ -63,6 +63,8 @@ def claims(survey: Survey, estimate: Estimate, anchors: Floats, settings: TrainS
         if headed.sum() > 2:
             error = float(np.median(estimate.path_sigma[headed]))
             handed |= _thickness(estimate.path[headed, :2]) > max(2 * SIGMAS * error, STANDING)
+            # A radio map hangs on the path and not on the transmitters, so a turn on the spot will do for it.
+            handed |= estimate.model.signal.fades and abs(np.exp(1j * estimate.path[headed, 3]).mean()) < 0.9
         handed |= has_bearings(survey)
         tied |= bool(np.isfinite(survey.known[:, 3]).any()) and (bool(headed.any()) or has_bearings(survey))
     frame_id, scaled = (settings.frame_id or survey.known_frame or "map") if tied else OWN_FRAME, scale_sigma < METRES

@@ -164,7 +164,10 @@ def _estimate(problem: Problem, state: State, timeline: Timeline, rivals: Floats
         held = np.linalg.norm((positions - priors.mean)[:, :2], axis=1) < GATE * priors.sigma
         positions = np.where(held[:, None] & np.isfinite(priors.mean), priors.mean, positions)
         sigma = np.where(held, priors.sigma, sigma)
+    path_variance = found.keyframes
     if priors is not None and scaled:
+        if not len(graph.known):  # the frame hangs on these landmarks, for its shift and for its turn
+            path_variance = path_variance + 2 * rivals[priors.given].mean() / priors.given.sum()
         ruler_variance = priors.scale_sigma**2
 
     points = path_points(graph, timeline, timeline.clock)
@@ -185,7 +188,7 @@ def _estimate(problem: Problem, state: State, timeline: Timeline, rivals: Floats
         np.where(heard, sigma, np.nan),
         state.model,
         np.where(placed[:, None], path, np.nan),
-        np.where(placed, np.sqrt(found.keyframes[points.nearest]), np.nan),
+        np.where(placed, np.sqrt(path_variance[points.nearest]), np.nan),
         replace(state.motion, delay=timeline.delay),
         float(np.sqrt(found.scale + ruler_variance)),
         figures=figures,

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Floats
-from ..geometry import rotate
+from ..geometry import between, rotate
 
 LONGEST_STEP = 10.0  # s; a longer one is a pause in the recording, during which nothing drifts
 BIAS_SPREAD = {"scale": 0.1, "turn_scale": 0.1, "slip": 0.1, "delay": 1.0}  # deviations between robots
@@ -26,7 +26,7 @@ class MotionModel:
 
     scale: float = 1.0  # map metres per odometry metre
     turn_scale: float = 1.0
-    drift: Any = 0.0  # rad to add per odometry metre; a number, or an array that broadcasts against the steps
+    drift: Any = 0.0  # rad to add per metre forward, as unequal wheels need; a number, or one for each step
     drift_rate: float = 0.0  # rad to add per second
     slip: float = 0.0  # rad from the direction that odometry moves in to the true one, as a skewed sensor sees it
     delay: float = 0.0  # s by which a reading's stamp is later than odometry's for the place where it was taken
@@ -38,12 +38,8 @@ class MotionModel:
 
     def corrected(self, forward: Any, left: Any, turn: Any, seconds: Any) -> tuple[Any, Any, Any]:
         """The parts of measured steps, numbers or arrays, with the bias taken out."""
-        cos, sin, length = (
-            self.scale * math.cos(self.slip),
-            self.scale * math.sin(self.slip),
-            (forward**2 + left**2) ** 0.5,
-        )
-        turn = self.turn_scale * turn + self.drift * length + self.drift_rate * seconds
+        cos, sin = self.scale * math.cos(self.slip), self.scale * math.sin(self.slip)
+        turn = self.turn_scale * turn + self.drift * forward + self.drift_rate * seconds
         return cos * forward - sin * left, sin * forward + cos * left, turn
 
     def variances(self, forward: Any, left: Any, turn: Any, seconds: Any) -> tuple[Any, Any, Any]:
@@ -76,19 +72,16 @@ def steady_drift(odometry: Floats) -> tuple[float, float]:
     Robots mostly drive straight and along few directions, so the likeliest drift is the one that concentrates the
     directions of travel most: it has the most power in their first few circular moments, taken modulo a half turn.
     """
-    travel = np.append(0.0, np.cumsum(np.linalg.norm(np.diff(odometry[:, :2], axis=0), axis=1)))
-    direction = np.angle(np.diff(np.interp(np.arange(0.0, travel[-1]), travel, odometry[:, 0] + 1j * odometry[:, 1])))
-    if len(direction) < STRETCH / 5:
+    step = between(odometry[:-1], odometry[1:])
+    travel, ahead = (np.append(0.0, np.cumsum(part)) for part in (np.hypot(step[:, 0], step[:, 1]), step[:, 0]))
+    if travel[-1] < STRETCH / 5:
         return 0.0, MOST_DRIFT / 3
-    count = max(round(len(direction) / STRETCH), 1)
-    stretches, drifts = (
-        direction[: len(direction) // count * count].reshape(count, -1),
-        np.linspace(-1, 1, 481) * MOST_DRIFT,
-    )
-    turned = np.outer(np.arange(stretches.shape[1]), drifts)
-    moments = (
-        (1 - k / 18) * np.abs(np.exp(1j * k * stretches) @ np.exp(1j * k * turned)) ** 2 for k in range(2, 18, 2)
-    )
-    power = np.sum(list(moments), axis=(0, 1))
+    count, drifts = max(round(travel[-1] / STRETCH), 1), np.linspace(-1, 1, 481) * MOST_DRIFT
+    power = np.zeros(len(drifts))
+    for metres in np.array_split(np.arange(0.0, travel[-1]), count)[:: 1 + count // STRETCH]:
+        direction = np.angle(np.diff(np.interp(metres, travel, odometry[:, 0] + 1j * odometry[:, 1])))
+        doubled = np.exp(2j * (direction + np.outer(drifts, np.interp(metres[1:], travel, ahead))))
+        moments = np.cumprod(np.broadcast_to(doubled, (8, *doubled.shape)), axis=0).sum(axis=2)
+        power += np.linspace(8, 1, 8) @ np.abs(moments) ** 2
     best, odds = float(drifts[power.argmax()]), np.exp(SHARPNESS * (power / power.max() - 1))
     return best, math.hypot(LEAST_DRIFT, math.sqrt(odds @ (drifts - best) ** 2 / odds.sum()))

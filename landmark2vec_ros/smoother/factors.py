@@ -72,9 +72,11 @@ def all_factors(problem: Problem, state: State) -> list[Factor]:
     shadowed = state.signal.fades and not np.isfinite(problem.graph.readings.bearing).any()
     emphasis = 1 + SHADOWED * state.noise["correlated_share"] ** 2 * shadowed
     of_site = [
-        factor for kind in (readings, nearness, landmark_priors, signal_priors) for factor in kind(problem, state)
+        factor
+        for kind in (readings, nearness, smoothness, landmark_priors, signal_priors)
+        for factor in kind(problem, state)
     ]
-    kinds = (odometry, smoothness, loop_closures, known_poses, motion_priors)
+    kinds = (odometry, loop_closures, known_poses, motion_priors)
     of_path = [replace(factor, emphasis=emphasis) for kind in kinds for factor in kind(problem, state)]
     return [factor for factor in of_site + of_path if len(factor.residual)]
 
@@ -160,7 +162,7 @@ def odometry(problem: Problem, state: State) -> Iterator[Factor]:
 
     def turn() -> Partials:
         yield from difference(YAW, 1.0)
-        yield state.drift_column(drive), -length
+        yield state.drift_column(drive), -step[:, 0]
         yield state.site_column("turn_scale"), -step[:, 2]
 
     def shares(axis: int, *names: str) -> dict[str, Any]:

@@ -30,10 +30,11 @@ def route(corners):
     return np.column_stack([points.real, points.imag, np.angle(np.gradient(points))])
 
 
-def driven(corners, seed=0, delay=0.0, **bias):
+def driven(corners, seed=0, delay=0.0, reverse=False, **bias):
     """A survey at 1 m/s among 40 transmitters with shadows and missed readings, and its true positions."""
     site, rng, poses = np.random.default_rng(9), np.random.default_rng(seed), route(corners)
     t = np.arange(len(poses)) / 2
+    poses[len(poses) // 2 :, 2] += np.pi * reverse
     sensed = np.interp(t - delay, t, poses[:, 0] + 1j * poses[:, 1])[:, None]
     transmitters, waves = (
         site.uniform([-5, -10], [50, 35], (40, 2)) @ [1, 1j],
@@ -62,6 +63,25 @@ def test_loops_close_although_the_heading_drifts_by_degrees_a_metre(corners, dri
     assert (landmark_map.scale_known, landmark_map.handedness_known) == (True, True)
 
 
+def test_unequal_wheels_drift_the_other_way_in_reverse():
+    assert mapped(*driven(RING, drift=0.03, reverse=True))[1] < 0.5
+
+
+def test_a_straight_corridor_driven_both_ways_gives_a_map_to_navigate_by():
+    landmark_map, error = mapped(*driven([0, 50, 50 + 0.5j, 0.5j], drift=0.02))
+    assert error < 0.5
+    assert landmark_map.handedness_known
+
+
+def test_the_odometry_of_another_drive_is_not_used():
+    survey = driven([*RING[:4], *RING[:4], *RING[:4]])[0]
+    other = driven([0, 30, 30 + 60j, 60 + 60j, 60 + 10j, 110 + 10j, 110 + 90j, 90j])[0]
+    assert (
+        "It was not used"
+        in build_map(replace(survey, odometry=other.odometry), TrainSettings()).map.quality.warnings[0]
+    )
+
+
 def test_skid_steering_is_learned():
     landmark_map, error = mapped(*driven(THERE_AND_BACK, drift=0.01, turn_scale=1.25, turn_noise=0.03))
     assert error < 1
@@ -74,9 +94,15 @@ def test_scans_that_take_seconds_close_loops_and_their_delay_is_learned():
     assert landmark_map.motion.delay == pytest.approx(2.0, abs=0.4)
 
 
-def test_drives_that_drift_differently_are_joined_where_they_overlap():
+@pytest.mark.parametrize("gain", [0.0, -8.0])
+def test_drives_of_other_wheels_and_receivers_are_joined_where_they_overlap(gain):
     first, second = driven(RING[:4], drift=0.02), driven([45 + 10j, *RING[2:5], 15], seed=1, drift=-0.01)
-    assert mapped(Survey.join([first[0], second[0]]), np.vstack([first[1], second[1]]))[1] < 0.7
+    assert (
+        mapped(
+            Survey.join([first[0], replace(second[0], value=second[0].value + gain)]), np.vstack([first[1], second[1]])
+        )[1]
+        < 0.7
+    )
 
 
 @pytest.mark.parametrize(("corners", "copied_to"), [(ONE_WAY, 165), (RING, 165)])

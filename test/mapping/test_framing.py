@@ -11,6 +11,7 @@ from landmark2vec_ros.landmark_map import OWN_FRAME, LandmarkMap, Quality
 from landmark2vec_ros.mapping.estimate import Estimate
 from landmark2vec_ros.mapping.framing import Frame, claims, keep_frame, transformed
 from landmark2vec_ros.mapping.residuals import Residuals
+from landmark2vec_ros.models import SIGNALS, SignalModel
 from landmark2vec_ros.settings import SimulationSettings, TrainSettings
 from landmark2vec_ros.simulation import simulate
 
@@ -61,9 +62,11 @@ def test_known_points_that_stand_as_close_as_the_map_errs_give_no_metres():
 
 
 def test_odometry_tells_left_from_right_only_if_the_fitted_path_leaves_its_line():
-    assert claimed(DRIVE.survey, anchors()).handedness_known
-    assert not claimed(DRIVE.survey, anchors(), path=DRIVE.path * [1, 0.01, 1, 1]).handedness_known
-    assert not claimed(DRIVE.survey, anchors(), path_sigma=np.full(300, 20.0)).handedness_known
+    ranged = {"model": SignalModel.typical(SIGNALS["range"], 30)}
+    assert claimed(DRIVE.survey, anchors(), **ranged).handedness_known
+    assert not claimed(DRIVE.survey, anchors(), path=DRIVE.path * [1, 0.01, 1, 1], **ranged).handedness_known
+    assert not claimed(DRIVE.survey, anchors(), path_sigma=np.full(300, 20.0), **ranged).handedness_known
+    assert not claimed(DRIVE.survey, anchors(), path=DRIVE.path * [1, 0.01, 1, 0.01]).handedness_known
 
 
 @pytest.mark.parametrize(
