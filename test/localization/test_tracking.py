@@ -66,7 +66,8 @@ def test_the_maps_error_counts_more_far_from_a_tight_group_and_less_after_a_know
     rough = true_map(drive(scans=1, landmarks=4), positions=positions, sigma=np.full(4, 0.2))
     surveyed = replace(rough, radio_map=RadioMap(path_sigma=0.0))
     near, far, known = (
-        MapError(one).variances({0, 1, 2}, x, 0.0)[0] for one, x in ((rough, 1), (rough, 10), (surveyed, 1))
+        MapError(one).variances({0, 1, 2}, x, 0.0, in_lane=True)[0]
+        for one, x in ((rough, 1), (rough, 10), (surveyed, 1))
     )
     assert far > 5 * near > 15 * known
 

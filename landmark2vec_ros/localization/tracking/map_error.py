@@ -4,11 +4,8 @@ from __future__ import annotations
 
 from statistics import median_low
 
-import numpy as np
-
 from ...landmark_map import LandmarkMap
 
-SURVEYED = 0.4  # of a landmark's sigma: what still matters if its readings were fitted along a known path
 COHERENCE = 0.35  # of the site's radius: landmarks closer than this turn together, and so are no shorter a baseline
 MOUNTING = 0.017  # m and rad; no sensor's pose on the robot is known better
 
@@ -18,8 +15,8 @@ class MapError:
 
     def __init__(self, landmark_map: LandmarkMap) -> None:
         places = landmark_map.positions[:, 0] + 1j * landmark_map.positions[:, 1]
-        self._path_error, sigma = 2 * landmark_map.radio_map.path_sigma, landmark_map.sigma
-        self._places, self._sigmas = places.tolist(), np.minimum(sigma, SURVEYED * sigma + self._path_error).tolist()
+        self._places, self._sigmas = places.tolist(), landmark_map.sigma.tolist()
+        self._path_error = 2 * landmark_map.radio_map.path_sigma
         self._centre, self._extent = complex(places.mean()), float(places.var())
 
     def variances(self, landmarks: set[int], x: float, y: float, in_lane: bool = False) -> tuple[float, float]:

@@ -18,10 +18,11 @@ from .monitor import Innovations
 from .prediction import travel_of
 
 CORRELATION_LENGTH = 2.0  # m driven before a scan's errors about the cells are new
-LANE_EVIDENCE = 0.36  # of the lanes' prior in a weight, under 1 as a robot beside a lane stays beside it
+LANE_EVIDENCE = 0.32  # of the lanes' prior in a weight, under 1 as a robot beside a lane stays beside it
 GAIN_RATE = 0.1  # share of a fresh scan's gain that the receiver's takes up, once a running mean has settled
+BIAS_SHARE = 0.03  # of a single fix's variance, that holds all along a drive: the cells' own error
 SWEEP = 0.35  # of the time between scans: one standard deviation of how long before its stamp a scan was taken
-BLUR = 0.6  # cell spacings over which a cell speaks for its surroundings
+BLUR = 0.5  # cell spacings over which a cell speaks for its surroundings
 REACH = 3.5  # standard deviations around a hypothesis within which cells are weighed
 
 
@@ -42,6 +43,7 @@ class CellUpdate:
 
     def reset(self) -> None:
         self._gain = 0.0  # dB, of this receiver against the survey's
+        self.bias = 0.0  # m² along each axis, of the error that no number of scans averages away
         self._since = np.zeros(len(self._map.ids))  # m of travel since each landmark was heard
 
     def __call__(self, bank: Bank, batch: Batch, step: Pose, scans: int) -> Innovations | None:
@@ -81,12 +83,16 @@ class CellUpdate:
 
         best = int(bank.log_weight.argmax())
         # The single fix gives the gain. At a wrong pose, being far from everything would pass for a deaf receiver.
-        _, (score,), single = likelihood.posterior(batch)
-        self._gain += (GAIN_RATE * lane_power + 1 / (2 + scans)) * float(single.gain[0, score.argmax()])
+        shortlist, score, single = likelihood.posterior(batch)
+        rate, spread = GAIN_RATE * lane_power + 1 / (2 + scans), likelihood.moments(shortlist, score)[0].covariance[0]
+        self._gain += rate * float(single.gain[0, score.argmax()])
+        self.bias += rate * (BIAS_SHARE * likelihood.calibration.widening * spread.trace() / dim - self.bias)
         scatter = likelihood.calibration.noise + self._map.model.noise  # of a landmark that has not moved
         whitened = evidence.residual[0, :, mass[2, best].argmax()] / scatter
         here = np.logaddexp.reduce(own[best] + log_likelihood) - log_total[1, best]
-        return Innovations(2 * self._map.device[batch.landmark[0]], whitened, float(np.logaddexp.reduce(score) - here))
+        return Innovations(
+            2 * self._map.device[batch.landmark[0]], whitened, float(np.logaddexp.reduce(score[0]) - here)
+        )
 
     def _around(self, sensor: Floats, whitening: Floats, widest: Floats) -> tuple[Ints, Floats]:
         """The cells (C,) within reach of any of the sensors (K, D), and their whitened offsets (K, C, D) from each."""

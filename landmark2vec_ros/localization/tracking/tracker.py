@@ -162,7 +162,7 @@ class Tracker:
         slack = 2 if self._tracking else 1  # so that the status does not flicker at a limit
         settled = spread < slack * (4 * own + unseen) and covariance[YAW, YAW] < slack * KNOWN_YAW**2
         self._tracking = settled and self._monitor.confirmed and (self._tracking or self._monitor.agreed())
-        unseen += own * self._monitor.excess
+        unseen += own * self._monitor.excess + (self._by_cells.bias if self._by_cells else 0.0)
         if self._monitor.lost:
             unseen += self._map_error.anywhere(pose[X], pose[Y])
         for axis in range(self._map.dim):
