@@ -13,7 +13,7 @@ from ..smoother.factors import nearness_scale, readings
 from ..smoother.problem import Problem
 from ..smoother.variables import State
 
-STRAIGHT = 5.0  # path sigmas of width within which a path may be a straight line
+STRAIGHT = 3.0  # path sigmas of width within which a path may be a straight line
 SHADOWS = 0.15  # variance that large shadows add, in squared nearness scales, if all of the noise is correlated
 DECISIVE = 20.0  # margin of the loss that rules a mirror image out
 PROMPT = 3.0  # usual intervals between scans, within which two count as read together

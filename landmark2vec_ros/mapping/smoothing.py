@@ -89,9 +89,13 @@ def _learn(problem: Problem, state: State, history: list[float] | None = None) -
 
 def _is_obstructed(problem: Problem, state: State) -> bool:
     """Whether ranges err as they do through walls. The long ones follow corridors, and would straighten the map."""
-    model = state.model
-    spread = np.median(model.spread(problem.graph.readings.value)) * (1 + model.skew) / 2
-    return bool(model.signal.metric and spread * np.sqrt(model.correlated_share) > WALLS)
+    return bool(state.signal.metric and _typical_range(problem, state)[1] * state.model.correlated_share**0.5 > WALLS)
+
+
+def _typical_range(problem: Problem, state: State) -> tuple[float, float]:
+    """The median range, and its noise on average over both sides."""
+    distance = np.array(np.median(distances(state, problem.graph.readings)))
+    return float(distance), float(state.model.spread(distance)) * (1 + state.model.skew) / 2
 
 
 def _through_walls(problem: Problem, blank: State, rng: np.random.Generator) -> tuple[Problem, State, Floats]:
@@ -130,11 +134,12 @@ def _in_metres(problem: Problem, state: State, metric: str) -> tuple[State, floa
     Only the ratio of the two is observable. Each is expected to be off in scale by about its own relative noise; where
     they differ by more than that, either may be the wrong one.
     """
-    value, odometry = problem.graph.readings.value, max(state.noise["forward_noise"], SCALE_ERROR)
+    odometry = max(state.noise["forward_noise"], SCALE_ERROR)
     if not state.signal.metric:
         gauged = problem.graph.driven.any() or not (state.signal.fades or "gain" in problem.scale_terms)
         return state, SCALE_ERROR**2 if gauged else 1.0
-    ranges = max(float(np.median(state.model.spread(value) / value)), SCALE_ERROR * ("depth" in problem.terms))
+    distance, noise = _typical_range(problem, state)
+    ranges = max(noise / max(distance, noise), SCALE_ERROR * ("depth" in problem.terms))
     if not problem.graph.driven.any():
         return state, max(ranges, SCALE_ERROR) ** 2
     share, gap = ranges**2 / (ranges**2 + odometry**2), np.log(abs(state.site["scale"]))
