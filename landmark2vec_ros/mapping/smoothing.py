@@ -17,6 +17,7 @@ from ..initialization.placement import complete, distances, reseat
 from ..initialization.pose_graph import with_closed_loops
 from ..initialization.starts import likeliest, starts
 from ..models import SIGNALS
+from ..models.motion import BIAS_SPREAD
 from ..progress import Progress, silent
 from ..settings import TrainSettings
 from ..smoother.correlation import learn_correlations
@@ -51,7 +52,10 @@ def smooth(survey: Survey, priors: LandmarkPriors, settings: TrainSettings, prog
         return build_problem(graph, signal, count, settings)
 
     for _ in range(2 if len(loops) else 0):  # the loops' delay is linear only for a moment, so the graph is hung again
-        timeline = replace(timeline, delay=timeline.delay + with_closed_loops(*coarsely(timeline)).site["delay"])
+        delay = with_closed_loops(*coarsely(timeline)).site["delay"]
+        timeline = replace(timeline, delay=timeline.delay + delay)
+        if abs(delay) < BIAS_SPREAD["delay"]:
+            break
     problem, blank = coarsely(timeline)
     problem, coarse = problem.holding("delay"), problem.graph
     progress(STAGE, 0.05)

@@ -1,16 +1,16 @@
-"""The normal equations, solved by eliminating the path: its block is banded, because keyframes form chains."""
+"""The normal equations, solved by eliminating the path: its block is banded, but for loop closures."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from scipy import linalg, sparse
 from scipy.linalg.lapack import dtbtrs
-from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import splu
 
-from ..arrays import Bools, Floats, Ints
+from ..arrays import Bools, Floats
 from .factors import Factor
 from .variables import POSE
 
@@ -41,52 +41,44 @@ def jacobian(factors: Sequence[Factor], row_scales: Sequence[Floats], free: Bool
     return matrix
 
 
-def _narrowest(block: sparse.csr_matrix) -> tuple[Ints, sparse.coo_matrix]:
-    """An order of the path's variables in which their block has a narrow band, and the block in that order."""
-    entries = block.tocoo()
-    if (entries.row - entries.col).max(initial=0) < 4 * len(POSE):  # no loop is closed, so time order will do
-        return np.arange(block.shape[0]), entries
-    order = reverse_cuthill_mckee(block, symmetric_mode=True)
-    return order, block[order][:, order].tocoo()
-
-
 class NormalEquations:
-    """JᵀJ + diag(damping) = [[A, B], [Bᵀ, C]], with A = FFᵀ the banded block of the first `path_size` variables."""
+    """JᵀJ + diag(damping) = [[A, B], [Bᵀ, C]], with A the block of the first `path_size` variables."""
 
     def __init__(self, matrix: sparse.csr_matrix, damping: Floats, path_size: int) -> None:
         hessian = matrix.T.tocsr() @ matrix
-        rest = matrix.shape[1] - path_size
-        diagonal = damping + ROUNDING * hessian.diagonal()
-        self.order, block = _narrowest(hessian[:path_size, :path_size])
-        lower = block.row >= block.col
-        below, column = (block.row - block.col)[lower], block.col[lower]
-        band = np.zeros((below.max(initial=0) + 1, path_size))
-        band[below, column] = block.data[lower]
-        band[0] += diagonal[self.order]
-        self.factor = linalg.cholesky_banded(band, lower=True, check_finite=False)
-        self.coupling = hessian[:path_size, path_size:][self.order]
-        corner = hessian[path_size:, path_size:] + sparse.diags(diagonal[path_size:])
+        hessian += sparse.diags(damping + ROUNDING * hessian.diagonal(), format="csr")
+        self.size, rest, top = path_size, matrix.shape[1] - path_size, hessian[:path_size]
+        block, self.coupling, corner = top[:, :path_size].tocoo(), top[:, path_size:], hessian[path_size:, path_size:]
+        below, self._factor = block.row - block.col, None
+        if below.max(initial=0) < 4 * len(POSE):  # no loop is closed, so only neighbours in time are joined
+            band = np.zeros((below.max(initial=0) + 1, path_size))
+            band[below[below >= 0], block.col[below >= 0]] = block.data[below >= 0]
+            self._factor = linalg.cholesky_banded(band, lower=True, check_finite=False)
+            self._solve_path = partial(linalg.cho_solve_banded, (self._factor, True), check_finite=False)
+        else:
+            symmetric = {"diag_pivot_thresh": 0.0, "options": {"SymmetricMode": True}}
+            self._solve_path = splu(block.tocsc(), "MMD_AT_PLUS_A", **symmetric).solve
         direct = path_size * rest**2 < DIRECT_WORK and path_size * rest < DIRECT_SIZE
         self._solve_rest = self._direct(corner) if direct else self._iterative(corner)
 
     def solve(self, right: Floats) -> Floats:
         """Solutions (U, N) for right-hand sides (U, N)."""
-        path, rest = right[self.order], right[len(self.order) :]
+        path, rest = right[: self.size], right[self.size :]
         if len(rest):
             rest = self._solve_rest(rest - self.coupling.T @ self._solve_path(path))
-        path[self.order] = self._solve_path(path - self.coupling @ rest)
-        return np.vstack([path, rest])
-
-    def _solve_path(self, right: Floats) -> Floats:
-        return linalg.cho_solve_banded((self.factor, True), right, check_finite=False)
+        return np.vstack([self._solve_path(path - self.coupling @ rest), rest])
 
     def _direct(self, corner: sparse.csr_matrix) -> Callable[[Floats], Floats]:
         """Factorize the Schur complement C − BᵀA⁻¹B."""
         if not corner.shape[0]:
             return np.asarray
-        half = dtbtrs(self.factor, self.coupling.toarray(order="F"), uplo="L", overwrite_b=True)[0]
-        half[np.abs(half) < 1e-30] = 0  # it decays along the chains, and subnormal numbers are slow
-        factors = linalg.lu_factor(corner.toarray() - half.T @ half, check_finite=False)
+        if self._factor is None:
+            eliminated = self.coupling.T @ self._solve_path(self.coupling.toarray(order="F"))
+        else:
+            half = dtbtrs(self._factor, self.coupling.toarray(order="F"), uplo="L", overwrite_b=True)[0]
+            half[np.abs(half) < 1e-30] = 0  # it decays along the chains, and subnormal numbers are slow
+            eliminated = half.T @ half
+        factors = linalg.lu_factor(corner.toarray() - eliminated, check_finite=False)
         return lambda right: linalg.lu_solve(factors, right, check_finite=False)
 
     def _iterative(self, corner: sparse.csr_matrix) -> Callable[[Floats], Floats]:
