@@ -19,7 +19,7 @@ DELAY, GAIN, CORE = 9, 10, 11
 MAX_HYPOTHESES = 128
 HANDICAP = 6.0  # natural logarithm of the odds against each new rival of the tracked pose
 HOPELESS = 16.0  # natural logarithm of the odds against a hypothesis that is dropped
-ALIKE = 0.12  # Bhattacharyya distance within which two hypotheses are one
+ALIKE = 0.3  # Bhattacharyya distance within which two hypotheses are one
 
 
 @dataclass

@@ -22,7 +22,7 @@ LANE_EVIDENCE = 0.32  # of the lanes' prior in a weight, under 1 as a robot besi
 GAIN_RATE = 0.1  # share of a fresh scan's gain that the receiver's takes up, once a running mean has settled
 BIAS_SHARE = 0.03  # of a single fix's variance, that holds all along a drive: the cells' own error
 SWEEP = 0.35  # of the time between scans: one standard deviation of how long before its stamp a scan was taken
-BLUR = 0.5  # cell spacings over which a cell speaks for its surroundings
+BLUR = 0.6  # m over which a cell speaks for its surroundings, or half the grid's spacing if that is more
 REACH = 3.5  # standard deviations around a hypothesis within which cells are weighed
 
 
@@ -50,7 +50,7 @@ class CellUpdate:
         """Update by one scan, which is a `step` from the last and follows `scans` others; None if off the cells."""
         likelihood, dim = self._likelihood, self._map.dim
         sensor, cross, spread = _sensor(bank, batch, step, dim)
-        variance, axes = np.linalg.eigh(spread + (BLUR * likelihood.cells.spacing) ** 2 * np.eye(dim))
+        variance, axes = np.linalg.eigh(spread + max(BLUR, likelihood.cells.spacing / 2) ** 2 * np.eye(dim))
         whitening = axes / np.sqrt(variance)[:, None]
         cell, offset = self._around(sensor, whitening, variance[:, -1])
         if not len(cell):
@@ -65,8 +65,9 @@ class CellUpdate:
         prior, kernel = self._log_prior[:, cell], (offset * offset).sum(axis=2) / -2
         own = kernel + prior[bank.in_lane.astype(int)]
         log_mass = np.stack([kernel + prior[0], own, own + power * log_likelihood])
-        log_total = np.logaddexp.reduce(log_mass, axis=2)
-        mass = np.exp(log_mass - log_total[..., None])
+        peak = log_mass.max(axis=2, keepdims=True)
+        total = (mass := np.exp(log_mass - peak)).sum(axis=2, keepdims=True)
+        mass, log_total = mass / total, (peak + np.log(total))[..., 0]
         mean = (mass[:, :, None] @ offset)[:, :, 0]
         covariance = (mass[:, :, None] * offset.transpose(0, 2, 1)) @ offset - outer(mean)
         if length(mean[0, 0]) > 1:  # the best hypothesis is past the edge of the cells
