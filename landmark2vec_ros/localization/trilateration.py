@@ -152,7 +152,7 @@ def _refine(spheres: Spheres, start: Floats, reach: Floats) -> tuple[Located, Fl
 
 
 def _judged(spheres: Spheres, found: Located, residual: Floats, relative_noise: Floats) -> Located:
-    """Solutions as they are where a majority outvotes any outlier; else widened, or NaN if the misfit is gross.
+    """Solutions as they are where a majority of the readings are inliers; else widened, or NaN if the misfit is gross.
 
     `residual` (B, M) is whitened, and `relative_noise` (B, N) is a range's noise as a share of it.
     """

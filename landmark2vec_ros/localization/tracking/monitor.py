@@ -68,7 +68,7 @@ class Monitor:
         self._odds = max(self._odds + min(innovations.log_odds, LOST_ODDS / 3), 0.0)
         sound = [size**2 for device, size in self._votes if self._record[device] <= SUSPECT]
         self.excess = self._odds + max(sum(sound) / max(len(sound), 1) - 1, 0.0) / 2
-        if self._odds > LOST_ODDS or self._outvoted():
+        if self._odds > LOST_ODDS or self._contradicted():
             self.lost, self.refuted, self.confirmed = True, True, False
         elif not self.confirmed and self.agreed():
             self.lost, self.confirmed = False, True
@@ -79,7 +79,7 @@ class Monitor:
         """Whether the recent measurements fit as they should. A wide pose agrees with any one scan or two."""
         return self.scans > 2 and len(self._votes) >= VOTES and median(size for _, size in self._votes) < 1.5
 
-    def _outvoted(self) -> bool:
+    def _contradicted(self) -> bool:
         """Whether many of the devices heard lately are off. One alone may itself have been moved."""
         against = {device for device, size in self._votes if size > TREND_GATE}
         return len(against) > 1 and len(against) > QUORUM * len(self.voters)
