@@ -1,4 +1,4 @@
-"""The Kalman update, with each reading weighted as Student-t noise."""
+"""The Kalman update, with each reading weighted as Student-t noise and softly gated."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from ...arrays import Bools
 from ...models import robust_weight
+from ..fix import GATE
 from .bank import Bank
 from .linearization import Linearized
 from .monitor import Innovations
@@ -19,7 +20,8 @@ def correct(bank: Bank, measurements: Linearized, ignored: Bools) -> Innovations
     cross = jacobian @ bank.covariance  # (K, M, D)
     innovation_covariance = cross @ jacobian.transpose(0, 2, 1)  # (K, M, M)
     diagonal = innovation_covariance.reshape(len(bank), -1)[:, :: residual.shape[1] + 1]  # a view
-    inflated = noise / (robust_weight(residual / np.sqrt(diagonal + noise)) * ~ignored + 1e-9)
+    mahalanobis = residual / np.sqrt(diagonal + noise)
+    inflated = noise / (robust_weight(mahalanobis) / (1 + (mahalanobis / GATE) ** 4) * ~ignored + 1e-9)
     diagonal += inflated
     inverse = np.linalg.inv(innovation_covariance)
     solved = (inverse @ residual[:, :, None])[:, :, 0]
