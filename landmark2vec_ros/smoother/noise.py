@@ -38,6 +38,7 @@ def learn_noise(problem: Problem, state: State, factors: Sequence[Factor], linea
     scales = {}
     for name in sums.keys() & problem.typical.keys():
         (found, wanted, count), typical = sums[name], problem.typical[name]
+        wanted = min(wanted, count)  # a scale is never less than its residuals, or it could shrink without end
         pull = PRIOR_WEIGHT * np.log(typical / state.noise[name])
         ratio = (found + max(pull, 0) + PRIOR_WEIGHT) / (wanted + max(-pull, 0) + PRIOR_WEIGHT)
         power = 1 - 0.5 * min(wanted / max(count, 1e-9), 1)  # residuals answer slowly where the fit absorbs most
