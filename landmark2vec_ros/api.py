@@ -51,7 +51,7 @@ def train(
         check_map_output(output, [*_paths(survey), *_paths(anchors)])
     settings = settings or TrainSettings()
     if settings.neural or settings.hidden:
-        require("torch")  # before the long work
+        require("torch", "the neural localizer")  # before the long work
     anchors, align_to = None if anchors is None else _points(anchors), None if align_to is None else _map(align_to)
     survey = None if survey is None else _survey(survey, signal, progress)
 

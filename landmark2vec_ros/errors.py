@@ -21,17 +21,18 @@ class MissingDependencyError(Landmark2VecError):
     """An optional package is not installed in this interpreter."""
 
 
-def missing_dependency(name: str) -> MissingDependencyError:
-    """The error for a module that cannot be imported, with the command that installs it."""
+def missing_dependency(name: str, purpose: str = "") -> MissingDependencyError:
+    """The error for a module that cannot be imported, with what needs it and the command that installs it."""
     package = {"yaml": "PyYAML"}.get(name, name.partition(".")[0])
     return MissingDependencyError(
-        f"{package} is not installed for {sys.executable}; install it with: {sys.executable} -m pip install {package}"
+        f"{package} is not installed for {sys.executable}{purpose and f', and {purpose} needs it'}; "
+        f"install it with: {sys.executable} -m pip install {package}"
     )
 
 
-def require(name: str) -> ModuleType:
+def require(name: str, purpose: str = "") -> ModuleType:
     """Import an optional module, or say how to install it."""
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError as error:
-        raise missing_dependency(error.name or name) from error
+        raise missing_dependency(error.name or name, purpose) from error

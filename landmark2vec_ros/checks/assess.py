@@ -46,9 +46,11 @@ def assess(survey: Survey, estimate: Estimate, quality: Quality) -> None:
     if typical > ROUGH * extent > 0:
         quality.warnings.append(f"The map is rough: a typical sigma is {typical / extent:.0%} of its radius.")
         quality.advice.append(
-            f"Check that the readings are {survey.signal} and not another signal (--signal). If they are, record more "
-            f"of the site{'' if survey.odometry else ', with odometry if the robot has any'}."
+            f"Record more of the site{'' if survey.odometry else ', with odometry if the robot has any'}. If that does "
+            f"not help, check that the readings are {survey.signal} and not another signal (--signal)."
         )
+    if estimate.figures.get("loop_closures") == 0 and not survey.has_position.any():
+        quality.advice.append("No loop was closed. To undo odometry's drift, drive some of the route a second time.")
     speeds = [
         np.linalg.norm(np.diff(o.pose[:, :2], axis=0), axis=1).sum() / np.ptp(o.t)
         for o in survey.odometry.values()

@@ -18,6 +18,7 @@ LEAST_MISS = 0.35  # rad RMS over a stretch; less is the wander of a path that h
 FALSE_LOOPS = 20  # loop closures left open, and twice as many as are closed, which no chance matches explain
 FLIPPED = 0.4  # by which travel must follow the negated yaw better than the yaw, on a scale from 0 to 1
 FLIPPED_AXIS = "turns one way by its yaw and the other by its x and y; look for a flipped axis"
+MIRRORED = "turns left where the robot turns right; look for a flipped axis, or swapped x and y in the known poses"
 OTHER_TURNS = "does not turn where the readings do; look for a clock offset, another drive's file or a flipped axis"
 
 
@@ -25,6 +26,8 @@ def wrong_odometry(survey: Survey, estimate: Estimate) -> dict[int, str]:
     """The drives whose odometry is not to be used, each with the finding and its likely causes."""
     if flipped := [drive for drive, odometry in survey.odometry.items() if _steers_against_its_yaw(odometry)]:
         return dict.fromkeys(flipped, FLIPPED_AXIS)  # these may have mirrored the fit, so it can judge no others
+    if estimate.motion.turn_scale < 0:
+        return dict.fromkeys(survey.odometry, MIRRORED)
     closed, left_open = (estimate.figures.get(name, 0) for name in ("loop_closures", "false_loop_closures"))
     findings = {}
     for drive, odometry in survey.odometry.items():

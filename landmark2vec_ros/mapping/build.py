@@ -14,7 +14,7 @@ from ..checks.checked_fit import checked_fit
 from ..checks.odometry_check import wrong_odometry
 from ..checks.pose_check import check_known_poses, require_related_poses
 from ..checks.screening.screen import Screened, screen
-from ..errors import DegenerateError, InputError
+from ..errors import DegenerateError, InputError, MissingDependencyError
 from ..geometry import between, rotate
 from ..landmark_map import OWN_FRAME, LandmarkMap, Points, Quality
 from ..limits import MAX_MAP_LANDMARKS
@@ -83,7 +83,7 @@ def build_map(
 
     frame = claims(layout.survey, layout.estimate, layout.anchors, settings)
     if align_to is not None:
-        estimate, frame = keep_frame(layout.estimate, layout.survey.ids, frame, align_to, settings.dim, quality)
+        estimate, frame = keep_frame(layout.estimate, layout.survey, frame, align_to, settings.dim, quality)
         layout = replace(layout, estimate=estimate)
     explain_frame(frame, anchors is not None or bool(layout.survey.has_position.any()), quality)
     assess(layout.survey, layout.estimate, quality)
@@ -130,6 +130,8 @@ def _fit_with_true_odometry(
         layout, quality = _fit_with_true_odometry(method, replace(survey, odometry=rest), anchors, settings, progress)
     except DegenerateError as error:
         raise InputError(f"the readings give no map by themselves, and the {findings[0]}") from error
+    except MissingDependencyError as error:
+        raise MissingDependencyError(f"the {findings[0]}. Without it, {error}") from error
     quality.warnings[:0] = [f"The {finding}. It was not used." for finding in findings]
     return layout, quality
 

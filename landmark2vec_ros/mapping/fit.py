@@ -33,7 +33,8 @@ def fit(
     An `earlier` map is a prior on the landmarks if it is in true metres and nothing else says what those are.
     """
     if SIGNALS[survey.signal].fades and not survey.odometry and not np.isfinite(survey.bearing).any():
-        from ..initialization.layout.fit import fit_variational  # imports torch
+        require("torch", "mapping from signal strength without odometry")
+        from ..initialization.layout.fit import fit_variational
 
         return fit_variational(survey, anchors, settings, progress)
     priors = LandmarkPriors.of_anchors(anchors)

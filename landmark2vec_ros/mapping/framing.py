@@ -10,6 +10,8 @@ from ..arrays import Floats
 from ..errors import InputError
 from ..geometry import Alignment, Transform, align, spanned_dimensions
 from ..landmark_map import OWN_FRAME, LandmarkMap, Quality
+from ..localization.fix import TRACKING
+from ..localization.localizer import localize
 from ..models import robust_weight
 from ..models.model import rescaled_terms
 from ..settings import TrainSettings
@@ -72,9 +74,10 @@ def claims(survey: Survey, estimate: Estimate, anchors: Floats, settings: TrainS
 
 
 def keep_frame(
-    estimate: Estimate, ids: tuple[str, ...], frame: Frame, earlier: LandmarkMap, dim: int, quality: Quality
+    estimate: Estimate, survey: Survey, frame: Frame, earlier: LandmarkMap, dim: int, quality: Quality
 ) -> tuple[Estimate, Frame]:
     """Move an estimate into an earlier map's frame by the landmarks in both, outvoting any that were moved since."""
+    ids = survey.ids
     shared = [row for row, name in enumerate(ids) if name in earlier.index]
     rows, dim = [earlier.index[ids[row]] for row in shared], min(dim, earlier.dim)
     source, target = estimate.positions[shared, :dim], earlier.positions[rows, :dim]
@@ -101,6 +104,7 @@ def keep_frame(
         kind: Alignment = "rigid" if frame.scale_known else "similarity"
         transform = align(source, target, kind, mirror=not frame.handedness_known, weights=weights)
         estimate = transformed(estimate, transform)
+        estimate = _onto_tracked_path(estimate, survey, earlier) if frame.scale_known else estimate
     placed = estimate.positions[shared, :dim]
     _require_agreement(placed, target, np.hypot(estimate.sigma[shared], earlier.sigma[rows]))
     shift = np.linalg.norm(placed - target, axis=1)
@@ -128,6 +132,20 @@ def transformed(estimate: Estimate, transform: Transform) -> Estimate:
         path=path,
         path_sigma=estimate.path_sigma * scale,
     )
+
+
+def _onto_tracked_path(estimate: Estimate, survey: Survey, earlier: LandmarkMap) -> Estimate:
+    """Move a path onto where an earlier radio map tracks the same drive. It knows places better than transmitters."""
+    if not (earlier.model.signal.fades and survey.odometry and earlier.scale_known and earlier.handedness_known):
+        return estimate
+    fixes = localize(earlier, survey)
+    rows = (fixes.status == TRACKING) & np.isfinite(estimate.path[:, 0])
+    source, target = estimate.path[rows, :2], fixes.pose[rows, :2]
+    sigma = np.sqrt(fixes.covariance[rows, 0, 0] + fixes.covariance[rows, 1, 1])
+    if not rows.any() or np.median(sigma) * radius(earlier.positions) > np.median(earlier.sigma) * radius(target):
+        return estimate  # the landmarks fix the heading better
+    weights = _robust_similarity(source, target, estimate.path_sigma[rows], sigma)[1]
+    return transformed(estimate, align(source, target, "rigid", mirror=False, weights=weights))
 
 
 def _require_agreement(placed: Floats, target: Floats, sigma: Floats) -> None:

@@ -190,7 +190,7 @@ def _estimate(problem: Problem, state: State, timeline: Timeline, rivals: Floats
         figures = {"loop_closures": float(closed.sum()), "false_loop_closures": float((~closed).sum())}
     if state.signal.metric and graph.driven.any():
         figures["range_to_odometry_scale"] = state.site["slope"] * state.site["scale"]
-    if len(graph.known):
+    if np.isnan(graph.known.sigma).any():
         figures["known_pose_sigma"] = state.noise["known_noise"] * problem.dim**0.5
     return Estimate(
         np.where(heard[:, None], positions, np.nan),

@@ -53,4 +53,4 @@ def test_a_map_is_trained_and_exported(tmp_path, site, options):
 def test_what_needs_torch_says_how_to_install_it(tmp_path, options):
     done = train(tmp_path, "", options)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
-    assert f"{sys.executable} -m pip install torch" in done.stderr
+    assert f"needs it; install it with: {sys.executable} -m pip install torch" in done.stderr

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from landmark2vec_ros import api
 from landmark2vec_ros.geometry import align, compose
 from landmark2vec_ros.mapping.build import build_map
 from landmark2vec_ros.models import MotionModel
@@ -30,7 +31,7 @@ def route(corners):
     return np.column_stack([points.real, points.imag, np.angle(np.gradient(points))])
 
 
-def driven(corners, seed=0, delay=0.0, reverse=False, **bias):
+def driven(corners, seed=0, delay=0.0, reverse=False, shade=2.5, **bias):
     """A survey at 1 m/s among 40 transmitters with shadows and missed readings, and its true positions."""
     site, rng, poses = np.random.default_rng(9), np.random.default_rng(seed), route(corners)
     t = np.arange(len(poses)) / 2
@@ -40,7 +41,7 @@ def driven(corners, seed=0, delay=0.0, reverse=False, **bias):
         site.uniform([-5, -10], [50, 35], (40, 2)) @ [1, 1j],
         site.normal(0, 0.25, (6, 40, 2)) @ [1, 1j],
     )
-    shadows = 2.5 * np.cos((sensed * waves[:, None].conj()).real + site.uniform(0, 7, (6, 1, 40))).sum(axis=0)
+    shadows = shade * np.cos((sensed * waves[:, None].conj()).real + site.uniform(0, 7, (6, 1, 40))).sum(axis=0)
     level = -40 - 28 * np.log10(np.abs(sensed - transmitters) + 1) + shadows + rng.normal(0, 3, shadows.shape)
     heard = (level > -85) & (rng.random(level.shape) > 0.2)
     odometry = {0: dead_reckon(t, poses, rng, replace(WHEELS, **bias))}
@@ -119,6 +120,22 @@ def test_a_false_match_does_not_fold_the_map(corners, copied_to):
 def test_a_drive_with_no_loop_is_straightened_and_its_sigma_covers_the_rest():
     landmark_map, error = mapped(*driven(ONE_WAY, drift=0.025))
     assert error < min(1.0, 2.5 * np.median(landmark_map.trajectory.sigma))
+    assert any("No loop was closed" in advice for advice in landmark_map.quality.advice)
+
+
+@pytest.mark.parametrize("corners", [[0, 36, 36 + 16j, 16j], [5j, 35 + 5j, 35 + 15j, 15j]])
+def test_the_noise_of_a_drive_with_no_loop_is_no_less_than_its_residuals(corners):
+    landmark_map = mapped(*driven(corners, drift=0.027, shade=1.5))[0]
+    assert landmark_map.model.noise > 1.15 * landmark_map.quality.figures["median_residual"] > 2
+    assert landmark_map.motion.yaw_noise < 0.02
+
+
+def test_a_new_map_keeps_the_places_of_an_earlier_one_better_than_its_transmitters():
+    (first, truth), (second, later) = driven(RING, drift=0.02), driven([10, *RING[1:3], 30 + 25j], seed=1, drift=-0.01)
+    old = api.train(first)
+    path = api.train(second, align_to=old).trajectory.pose[:, :2]
+    to_site = align(old.trajectory.pose[:, :2], truth, "rigid", mirror=False)
+    assert np.linalg.norm(to_site(path) - later, axis=1).mean() < 0.6
 
 
 def test_a_corridor_that_really_curves_is_not_taken_for_drift():

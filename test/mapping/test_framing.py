@@ -108,14 +108,14 @@ def test_a_map_takes_an_earlier_ones_frame_and_claims_although_landmarks_moved()
     transform, frame = Transform(3 * TURN * [1, -1], np.array([500.0, 9])), Frame("map", True, True)
     old = earlier(transform, frame)
     old.positions[:3] += 40
-    estimate, kept = keep_frame(ESTIMATE, IDS, NOTHING, old, 2, Quality())
+    estimate, kept = keep_frame(ESTIMATE, BARE, NOTHING, old, 2, Quality())
     assert replace(kept, scale_sigma=1.0) == frame
     assert estimate.positions[:, :2] == pytest.approx(transform(TRUTH)[:, :2], abs=0.01)
     assert estimate.path[:, :2] == pytest.approx(transform(DRIVE.path)[:, :2], abs=0.01)
 
 
 def test_a_map_in_metres_is_only_turned_and_shifted():
-    estimate, _ = keep_frame(ESTIMATE, IDS, METRIC, earlier(Transform(1.03 * TURN, np.zeros(2)), METRIC), 2, Quality())
+    estimate, _ = keep_frame(ESTIMATE, BARE, METRIC, earlier(Transform(1.03 * TURN, np.zeros(2)), METRIC), 2, Quality())
     assert np.ptp(estimate.positions - rotate(TRUTH, 2.0), axis=0) == pytest.approx(0, abs=1e-9)
     assert np.cos(estimate.path[:, 3] - DRIVE.path[:, 3] - 2.0) == pytest.approx(1)
 
@@ -132,4 +132,6 @@ def test_a_map_in_metres_is_only_turned_and_shifted():
 )
 def test_a_frame_that_cannot_be_kept_is_refused(matrix, frame, ids, message):
     with pytest.raises(InputError, match=message):
-        keep_frame(ESTIMATE, ids, frame, earlier(Transform(matrix, np.zeros(2)), NOTHING), 2, Quality())
+        keep_frame(
+            ESTIMATE, replace(BARE, ids=ids), frame, earlier(Transform(matrix, np.zeros(2)), NOTHING), 2, Quality()
+        )

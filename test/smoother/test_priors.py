@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from landmark2vec_ros.checks.odometry_check import wrong_odometry
 from landmark2vec_ros.geometry import align
 from landmark2vec_ros.landmark_map import Points
 from landmark2vec_ros.mapping.build import build_map
@@ -41,6 +42,12 @@ def test_known_poses_with_a_smooth_error_give_the_frame_without_bending_the_map(
     assert error(landmark_map) < min(shifted + 0.07, 2.5 * np.median(landmark_map.sigma))
     assert landmark_map.quality.figures["known_pose_sigma"] == pytest.approx(bent, rel=0.35)
     assert not landmark_map.quality.warnings
+
+
+def test_known_poses_that_mirror_the_odometry_do_not_pass_for_a_turn_scale_of_minus_one():
+    fit = build_map(DRIVE.survey, AUTO).estimate
+    mirrored = replace(fit, path=fit.path * [1, -1, 1, -1], motion=replace(fit.motion, turn_scale=-1.0))
+    assert "swapped x and y" in wrong_odometry(DRIVE.survey, mirrored)[0]
 
 
 def test_exact_poses_are_found_to_be_good():
