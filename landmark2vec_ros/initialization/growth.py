@@ -23,7 +23,7 @@ LAXITY = 30.0  # times the typical noise at which a stage begins, so that a loop
 def grown(drive: Problem, blank: State) -> State:
     """One drive, fitted a stretch at a time, so that each stretch is reckoned from a corrected pose."""
     drive, state, known = drive.holding(*NOISE_TERMS, "gain_spread"), blank, 0
-    learned = {"noise": "noise" in drive.typical, "bearing_noise": np.isfinite(drive.graph.readings.bearing).any()}
+    learned = {"noise": "noise" in drive.typical, "bearing_noise": drive.graph.has_bearings}
     lax = {name: LAXITY * blank.noise[name] for name in learned if learned[name]}
     for end in stages(drive.graph):
         part = drive.on(drive.graph.between(0, end))

@@ -43,7 +43,7 @@ def _into_frame(problem: Problem, state: State, found: Floats, given: Floats) ->
     It is scaled too if it has no scale, or they do not contradict the one it has. A given z may be NaN.
     """
     graph, inliers, high = problem.graph, np.ones(len(given), dtype=bool), np.isfinite(given[:, 2])
-    handed = bool(graph.driven.any() or np.isfinite(graph.readings.bearing).any())
+    handed = graph.oriented
     spatial = problem.dim == 3 and not handed and high.sum() > 2
     if problem.dim == 3 and not spatial and high.any():
         sign = -1.0 if (found[high, 2] - found[high, 2].mean()) @ given[high, 2] < -1e-9 else 1.0

@@ -32,7 +32,7 @@ def starts(problem: Problem, blank: State) -> Iterator[State]:
         return
     layout = geodesic_layout(problem, blank)
     yield complete(problem, blank.with_positions(layout))
-    if driven or np.isfinite(graph.readings.bearing).any():
+    if graph.oriented:
         yield complete(problem, blank.with_positions(layout * [1, -1, 1][: problem.dim]))
     if driven:
         yield complete(problem, drive_by_drive(problem, blank, grown))

@@ -7,8 +7,6 @@ vague, and solving for them would then bias the map, so `layout` integrates them
 
 from __future__ import annotations
 
-import numpy as np
-
 from ..arrays import Floats
 from ..errors import require
 from ..landmark_map import LandmarkMap
@@ -18,6 +16,7 @@ from ..settings import TrainSettings
 from ..smoother.priors import LandmarkPriors
 from ..survey import Survey
 from .estimate import Estimate
+from .framing import has_bearings
 from .smoothing import smooth
 
 
@@ -32,7 +31,7 @@ def fit(
 
     An `earlier` map is a prior on the landmarks if it is in true metres and nothing else says what those are.
     """
-    if SIGNALS[survey.signal].fades and not survey.odometry and not np.isfinite(survey.bearing).any():
+    if SIGNALS[survey.signal].fades and not survey.odometry and not has_bearings(survey):
         require("torch", "mapping from signal strength without odometry")
         from ..initialization.layout.fit import fit_variational
 

@@ -112,7 +112,7 @@ def _through_walls(problem: Problem, blank: State, rng: np.random.Generator) -> 
     clear = float(np.quantile(graph.readings.value, CLEAR))
     problem = replace(problem.on(graph).holding("gain"), free_landmarks=free, clear=clear)
     problem, state = _learn(problem, likeliest(problem, starts(problem, blank)))
-    if problem.dim == 3 or graph.driven.any() or np.isfinite(graph.readings.bearing).any():
+    if problem.dim == 3 or graph.oriented:
         return problem, state, np.zeros(len(free))
     state, variance = refolded(problem, state, rng)
     return *_learn(problem, state), variance

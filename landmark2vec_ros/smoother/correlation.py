@@ -26,8 +26,9 @@ def learn_correlations(problem: Problem, state: State) -> tuple[Problem, State]:
     }
     for kind, (points, source, factors) in kinds.items():
         if factors and len(points):
-            share, length = _fitted(factors, points.poses(state.poses)[0][:, :3], source)
-            found[kind] = _discounted(problem, state, points, source, share, length)
+            place = points.poses(state.poses)[0][:, :3]
+            share, length = _fitted(factors, place, source)
+            found[kind] = _discounted(problem, state, points, place, source, share, length)
             if kind == "readings":
                 state = state.with_noise(correlated_share=share, correlation_length=length)
                 found[kind] = replace(found[kind], weight=found[kind].weight * problem.trust(graph.readings.value))
@@ -54,7 +55,7 @@ def _fitted(factors: list[Factor], place: Floats, source: Ints) -> tuple[float, 
 
 
 def _discounted(
-    problem: Problem, state: State, points: PathPoints, source: Ints, share: float, length: float
+    problem: Problem, state: State, points: PathPoints, place: Floats, source: Ints, share: float, length: float
 ) -> Correlation:
     """Weights by how many measurements of one source were taken on one pass of one place."""
     side = 2 * length
@@ -63,7 +64,7 @@ def _discounted(
     along = (1 - points.share) * travelled[points.before] + points.share * travelled[points.after]
     line = np.sort(key := along + source * (travelled[-1] + 2 * side))
     crowd = np.searchsorted(line, key + side / 2) - np.searchsorted(line, key - side / 2)
-    patch = group(source, *np.floor(points.poses(state.poses)[0][:, :3].T / side + 0.5))
+    patch = group(source, *np.floor(place.T / side + 0.5))
     return Correlation.among(np.maximum(crowd, np.median(crowd)), patch, share)  # a lone reading may be a misread id
 
 

@@ -69,7 +69,7 @@ def all_factors(problem: Problem, state: State) -> list[Factor]:
     Walls bias the path loss of all transmitters together, which would bend the path. So the more of a fading signal's
     error persists, the more the factors of the path outweigh it, until it settles only what they leave open.
     """
-    shadowed = state.signal.fades and not np.isfinite(problem.graph.readings.bearing).any()
+    shadowed = state.signal.fades and not problem.graph.has_bearings
     emphasis = 1 + SHADOWED * state.noise["correlated_share"] ** 2 * shadowed
     of_site = [
         factor

@@ -136,6 +136,15 @@ class Graph:
         return seen.take(order[np.arange(len(order)) - np.searchsorted(landmark, landmark) < STRONGEST])
 
     @cached_property
+    def has_bearings(self) -> bool:
+        return bool(np.isfinite(self.readings.bearing).any())
+
+    @property
+    def oriented(self) -> bool:
+        """Whether odometry or bearings give headings, so that the map can be neither mirrored nor tilted."""
+        return bool(self.driven.any()) or self.has_bearings
+
+    @cached_property
     def linked(self) -> Bools:
         """(K - 1,) whether each keyframe and the next are of one chain."""
         return np.diff(self.chain) == 0

@@ -31,8 +31,7 @@ def marginals(problem: Problem, state: State, *, framed: bool) -> Marginals:
     linear, rng = Linearization(problem, state, all_factors(problem, state), damped=False), np.random.default_rng(1)
     errors: Floats = np.zeros((len(linear.free), 3 * DRAWS))
     errors[linear.free] = INEFFICIENCY * np.hstack([linear.errors(DRAWS, rng) for _ in range(3)])
-    dim, graph = problem.dim, problem.graph
-    upright = bool(graph.driven.any() or np.isfinite(graph.readings.bearing).any())
+    dim, upright = problem.dim, problem.graph.oriented
     path, landmarks = (part[:, :dim] for part in state.split(errors)[:2])
     own_path, path_scale = _aligned(state.poses[:, :dim], path, upright)
     own_landmarks, scale = _aligned(state.landmarks[:, :dim], landmarks, upright)
