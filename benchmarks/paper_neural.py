@@ -15,6 +15,7 @@ from scipy.spatial.distance import cdist
 
 from landmark2vec_ros import LandmarkMap, Points, Survey
 from landmark2vec_ros.arrays import Floats
+from landmark2vec_ros.landmark_map import Layer
 from landmark2vec_ros.localization.crb import hidden_width, position_bound
 from landmark2vec_ros.models import SIGNALS, SignalModel
 from landmark2vec_ros.networks import open_session
@@ -59,7 +60,7 @@ def _experiment(noise: float) -> Outcome:
     receivers = Points(tuple("ABCD"), np.array([(x, y, HEIGHT) for x in (0, SIDE) for y in (0, SIDE)]))
     model = SignalModel(SIGNALS["rss"], np.full(4, GAIN), np.full(4, EXPONENT), noise)
     site = Site(receivers, model, reach=np.nan, bearings=False)
-    landmark_map = LandmarkMap(receivers.ids, receivers.positions, np.zeros(4), np.arange(4), model)
+    landmark_map = LandmarkMap(receivers.ids, receivers.positions, np.zeros(4), np.arange(4), (Layer.of(model),))
     path, truth = (np.pad(rng.uniform(0, SIDE, (count, 2)), ((0, 0), (0, 2))) for count in (TRAINING_SCANS, TEST_SCANS))
     placed, later = Placed(site.observe(path, rng), path, np.zeros(len(path))), site.observe(truth, rng)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,8 +16,25 @@ from .geometry import wrap
 from .limits import MAX_RANGE, MAX_SCAN_READINGS
 from .models import SIGNALS
 
-READING_COLUMNS = ("value", "t", "bearing", "sensor")
+BLANKS: dict[str, Any] = {  # the optional columns of a reading, and what each holds when it says nothing
+    "t": np.nan,
+    "bearing": np.nan,
+    "mount": np.zeros(3),
+    "facing": np.zeros(3),
+    "attitude": np.full(3, np.nan),
+}
+READING_COLUMNS = ("value", *BLANKS)
 SCAN_COLUMNS = ("scan_t", "scan_names", "complete", "input", "drive", "known", "known_sigma")
+
+
+class Sensor(NamedTuple):
+    """One thing that one device on the robot measures. A radio that gives ranges and strengths is two of these."""
+
+    name: str  # may be empty
+    signal: str
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.signal}".strip()
 
 
 @dataclass(frozen=True)
@@ -28,9 +45,17 @@ class Scan:
     ids: Sequence[str]
     value: Floats  # (N,) in the signal's unit
     t: Floats  # (N,) s
-    bearing: Floats  # (N,) rad from the base frame's x axis, as seen from the sensor; NaN if not measured
-    sensor: Floats  # (N, 3) m, the sensor's position in the base frame
-    complete: bool = False  # the source lists all that it hears, so a missing landmark is evidence
+    bearing: Floats  # (N,) rad about the z axis of `facing`, as seen from the sensor; NaN if not measured
+    mount: Floats  # (N, 3) m, the sensor's position in the base frame; all zero if it is not stated
+    complete: bool = False  # each sensor that is in it lists all that it hears, so a missing landmark is evidence
+    sensors: Sequence[Sensor] = ()  # (N,); empty for one unnamed sensor, whose signal is the survey's or the map's
+    facing: Floats | None = None  # (N, 3) roll, pitch, yaw on the base of the bearing's axes; None for the base's own
+    attitude: Floats | None = None  # (N, 3) the base's roll, pitch and yaw by an IMU, whose yaw has no fixed zero
+
+    def column(self, name: str) -> Floats:
+        """One of READING_COLUMNS, spelled out even if it is None."""
+        values: Floats | None = getattr(self, name)
+        return _blank(name, len(self.ids)) if values is None else values
 
     @classmethod
     def of(cls, readings: Mapping[str, float], stamp: float = np.nan, *, complete: bool = True) -> Scan:
@@ -48,11 +73,19 @@ class Odometry:
 
     t: Floats  # (M,) s, increasing
     pose: Floats  # (M, 3) x, y, yaw
+    spatial: Floats | None = None  # (M, 3) z, roll, pitch, in a frame whose z is up; None if it is planar
 
     def at(self, t: Floats) -> Floats:
         """Poses (N, 3) interpolated at times (N,), and held beyond either end."""
         x, y, yaw = (np.interp(t, self.t, axis) for axis in (*self.pose[:, :2].T, np.unwrap(self.pose[:, 2])))
         return np.stack([x, y, wrap(yaw)], axis=-1)
+
+    def spatial_at(self, t: Floats) -> Floats:
+        """Likewise z, roll and pitch (N, 3), which are zero if the odometry is planar."""
+        if self.spatial is None:
+            return np.zeros((len(t), 3))
+        axes = self.spatial[:, 0], *np.unwrap(self.spatial[:, 1:], axis=0).T
+        return np.stack([np.interp(t, self.t, axis) for axis in axes], axis=-1)
 
 
 @dataclass(frozen=True)
@@ -63,14 +96,17 @@ class Survey:
     carries no information is a read-only broadcast that takes no memory, so never write into one.
     """
 
-    signal: str
+    sensors: tuple[Sensor, ...]  # (C,) at least one
     ids: tuple[str, ...]  # (L,)
     starts: Ints  # (S + 1,)
     landmark: Ints  # (R,) index into `ids`
-    value: Floats  # (R,) as in `Scan`, and likewise the next three
+    sensor: Ints  # (R,) index into `sensors`
+    value: Floats  # (R,) as in `Scan`, and likewise the next five
     t: Floats  # (R,)
     bearing: Floats  # (R,)
-    sensor: Floats  # (R, 3)
+    mount: Floats  # (R, 3)
+    facing: Floats  # (R, 3)
+    attitude: Floats  # (R, 3) NaN where there is none
     scan_t: Floats  # (S,) as `Scan.stamp`; where there is odometry, in time order within each drive
     scan_names: NDArray[Any]  # (S,) the input's own labels, text or integers
     complete: Bools  # (S,)
@@ -84,18 +120,26 @@ class Survey:
 
     @classmethod
     def build(
-        cls, signal: str, ids: Sequence[str], starts: Ints, landmark: Ints, value: Floats, **given: Any
+        cls,
+        sensors: str | Sequence[Sensor],
+        ids: Sequence[str],
+        starts: Ints,
+        landmark: Ints,
+        value: Floats,
+        **given: Any,
     ) -> Survey:
-        """A survey from its required columns; `given` holds any other fields by name."""
+        """A survey from its required columns; `given` holds any other fields by name.
+
+        The name of a signal stands for one unnamed sensor.
+        """
         scans, readings, sizes = len(starts) - 1, len(value), np.diff(starts)
         if scans and sizes.max() > MAX_SCAN_READINGS:
             raise InputError(f"a scan has {sizes.max()} readings and the limit is {MAX_SCAN_READINGS}; split the scans")
         if "scan_t" in given and "t" not in given:
             given["t"] = np.repeat(given["scan_t"], sizes)
         absent: dict[str, Any] = {
-            "t": np.broadcast_to(np.nan, readings),
-            "bearing": np.broadcast_to(np.nan, readings),
-            "sensor": np.broadcast_to(0.0, (readings, 3)),
+            **{name: _blank(name, readings) for name in BLANKS},
+            "sensor": np.broadcast_to(np.int16(0), readings),
             "scan_t": np.broadcast_to(np.nan, scans),
             "scan_names": np.arange(scans),
             "complete": np.broadcast_to(True, scans),
@@ -104,7 +148,8 @@ class Survey:
             "known": np.broadcast_to(np.nan, (scans, 4)),
             "known_sigma": np.broadcast_to(np.nan, scans),
         }
-        return cls(signal, tuple(ids), starts, landmark.astype(np.int32, copy=False), value, **(absent | given))
+        named = (Sensor("", sensors),) if isinstance(sensors, str) else tuple(sensors)
+        return cls(named, tuple(ids), starts, landmark.astype(np.int32, copy=False), value=value, **(absent | given))
 
     @classmethod
     def from_matrix(cls, signal: str, matrix: ArrayLike, ids: Sequence[str] | None = None, **given: Any) -> Survey:
@@ -127,14 +172,17 @@ class Survey:
 
     @classmethod
     def from_scans(cls, signal: str, scans: Sequence[Scan], **given: Any) -> Survey:
-        """A survey of these scans, in their order."""
+        """A survey of these scans, in their order. `signal` is that of scans that name no sensors."""
         index: dict[str, int] = {}
         landmark = np.array([index.setdefault(name, len(index)) for scan in scans for name in scan.ids], dtype=np.int32)
-        blank = Scan.of({})
-        columns = {name: np.concatenate([getattr(scan, name) for scan in (blank, *scans)]) for name in READING_COLUMNS}
+        unnamed, blank, sensors = Sensor("", signal), Scan.of({}), dict[Sensor, int]()
+        columns = {name: _joined([scan.column(name) for scan in (blank, *scans)]) for name in READING_COLUMNS}
+        named = (each for scan in scans for each in scan.sensors or [unnamed] * len(scan.ids))
+        columns["sensor"] = np.array([sensors.setdefault(each, len(sensors)) for each in named], dtype=np.int16)
         columns["scan_t"] = np.array([scan.stamp for scan in scans], dtype=float)
         columns["complete"] = np.array([scan.complete for scan in scans], dtype=bool)
-        return cls.build(signal, list(index), _starts([len(scan.ids) for scan in scans]), landmark, **(columns | given))
+        starts = _starts([len(scan.ids) for scan in scans])
+        return cls.build(list(sensors) or signal, list(index), starts, landmark, **(columns | given))
 
     @classmethod
     def join(cls, surveys: Sequence[Survey]) -> Survey:
@@ -142,10 +190,12 @@ class Survey:
         if len(surveys) == 1:
             return surveys[0]
         frames = {survey.known_frame for survey in surveys} - {""}
-        for what, names in (("signals", {survey.signal for survey in surveys}), ("frames of known poses", frames)):
-            if len(names) > 1:
-                raise InputError(f"the inputs have different {what} ({', '.join(sorted(names))}); train on one kind")
+        if len(frames) > 1:
+            names = ", ".join(sorted(frames))
+            raise InputError(f"the inputs have different frames of known poses ({names}); train on one kind")
         index: dict[str, int] = {}
+        sensors = list(dict.fromkeys(each for survey in surveys for each in survey.sensors))
+        sensor = [np.array(list(map(sensors.index, survey.sensors)), np.int16)[survey.sensor] for survey in surveys]
         landmark, drive, odometry, first = [], [], {}, 0
         dropped: dict[str, int] = {}
         for survey in surveys:
@@ -156,15 +206,16 @@ class Survey:
             first += 1 + max([int(survey.drive.max(initial=0)), *survey.odometry])
             dropped.update({why: dropped.get(why, 0) + count for why, count in survey.dropped.items()})
         columns: dict[str, Any] = {
-            name: np.concatenate([getattr(survey, name) for survey in surveys])
-            for name in READING_COLUMNS + SCAN_COLUMNS
+            name: _joined([getattr(survey, name) for survey in surveys]) for name in READING_COLUMNS + SCAN_COLUMNS
         }
         columns.update(
             drive=np.concatenate(drive), odometry=odometry, dropped=dropped, known_frame=max(frames, default="")
         )
         columns["input"] = np.repeat(np.arange(len(surveys)), [len(survey) for survey in surveys])
         starts = _starts(np.concatenate([survey.sizes for survey in surveys]))
-        return cls.build(surveys[0].signal, list(index), starts, np.concatenate(landmark), **columns)
+        return cls.build(
+            sensors, list(index), starts, np.concatenate(landmark), sensor=np.concatenate(sensor), **columns
+        )
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -172,11 +223,45 @@ class Survey:
     def __getitem__(self, index: int) -> Scan:
         rows = slice(self.starts[index], self.starts[index + 1])
         ids = [self.ids[landmark] for landmark in self.landmark[rows].tolist()]
-        columns = (self.value[rows], self.t[rows], self.bearing[rows], self.sensor[rows])
-        return Scan(float(self.scan_t[index]), ids, *columns, bool(self.complete[index]))
+        columns = (self.value[rows], self.t[rows], self.bearing[rows], self.mount[rows])
+        sensors = [self.sensors[sensor] for sensor in self.sensor[rows].tolist()]
+        facing = self.facing[rows] if self._turned else None
+        attitude = self.attitude[rows] if self.has_attitude else None
+        return Scan(float(self.scan_t[index]), ids, *columns, bool(self.complete[index]), sensors, facing, attitude)
 
     def __iter__(self) -> Iterator[Scan]:
         return (self[index] for index in range(len(self)))
+
+    @property
+    def signals(self) -> list[str]:
+        """What the sensors measure, each once."""
+        return list(dict.fromkeys(sensor.signal for sensor in self.sensors))
+
+    @property
+    def signal(self) -> str:
+        """What the sensors measure, in a survey where that is one thing."""
+        if len(signals := self.signals) > 1:
+            raise InputError(
+                f"the survey holds {' and '.join(signals)} where one signal is needed; choose with --signal"
+            )
+        return signals[0]
+
+    @cached_property
+    def has_attitude(self) -> bool:
+        return bool(np.isfinite(_distinct(self.attitude)).any())
+
+    @cached_property
+    def _turned(self) -> bool:
+        return bool(_distinct(self.facing).any())
+
+    def tilt(self, rows: Ints) -> Floats:
+        """(N, 2) the base's roll and pitch at some readings: by the IMU, or else by odometry, or else zero."""
+        tilt = self.attitude[rows, :2]
+        for drive, odometry in self.odometry.items():
+            if odometry.spatial is not None:
+                own = (self.drive[self.scan[rows]] == drive) & np.isnan(tilt[:, 0])
+                tilt[own] = odometry.spatial_at(self.t[rows[own]])[:, 1:]
+        return np.nan_to_num(tilt)
 
     @property
     def sizes(self) -> Ints:
@@ -220,8 +305,21 @@ class Survey:
         renumbered = replace(self, ids=tuple(ids), landmark=landmark)
         return renumbered if (landmark >= 0).all() else renumbered.keep_readings(landmark >= 0)
 
+    def of_sensors(self, sensors: Sequence[Sensor]) -> Survey:
+        """The same scans and ids, with only the readings of some of its sensors. An emptied scan is incomplete."""
+        if tuple(sensors) == self.sensors:
+            return self
+        number = np.array([sensors.index(each) if each in sensors else -1 for each in self.sensors], dtype=np.int16)
+        renumbered = replace(self, sensors=tuple(sensors), sensor=number[self.sensor])
+        kept = renumbered.keep_readings(renumbered.sensor >= 0)
+        return replace(kept, complete=kept.complete & ((kept.sizes > 0) | (self.sizes == 0)))
+
+    def of_signal(self, signal: str) -> Survey:
+        """`of_sensors`, for all those of one signal."""
+        return self.of_sensors([sensor for sensor in self.sensors if sensor.signal == signal])
+
     def _with_readings(self, rows: Ints | Bools, starts: Ints) -> Survey:
-        columns = {name: _pick(getattr(self, name), rows) for name in ("landmark", *READING_COLUMNS)}
+        columns = {name: _pick(getattr(self, name), rows) for name in ("landmark", "sensor", *READING_COLUMNS)}
         return replace(self, starts=starts, **columns)
 
 
@@ -229,6 +327,23 @@ def _starts(sizes: Any) -> Ints:
     starts = np.zeros(len(sizes) + 1, dtype=np.int64)
     np.cumsum(sizes, out=starts[1:])
     return starts
+
+
+def _blank(name: str, count: int) -> Floats:
+    return np.broadcast_to(BLANKS[name], (count, *np.shape(BLANKS[name])))
+
+
+def _distinct(column: NDArray[Any]) -> NDArray[Any]:
+    """A column, or one row of it if it is a broadcast."""
+    return column if column.strides[0] else column[:1]
+
+
+def _joined(columns: Sequence[NDArray[Any]]) -> Any:
+    """Columns end to end, which stay a broadcast if they all are the same one."""
+    filled = [column for column in columns if len(column)]
+    if filled and all(column.strides[0] == 0 and column[0].tobytes() == filled[0][0].tobytes() for column in filled):
+        return np.broadcast_to(filled[0][0], (sum(map(len, filled)), *filled[0].shape[1:]))
+    return np.concatenate(columns)
 
 
 def _pick(column: NDArray[Any], rows: Ints | Bools) -> Any:

@@ -23,7 +23,7 @@ class Batch:
     value: Floats  # (B, N)
     t: Floats  # (B, N)
     bearing: Floats  # (B, N)
-    sensor: Floats  # (B, N, 3)
+    mount: Floats  # (B, N, 3)
     complete: Bools  # (B,)
 
     @classmethod
@@ -34,7 +34,7 @@ class Batch:
         rows = ((landmark >= 0) & _usable(landmark_map, scan)).nonzero()[0][None]
         if not rows.size:
             return None
-        columns = scan.value[rows], scan.t[rows], scan.bearing[rows], scan.sensor[rows]
+        columns = scan.value[rows], scan.t[rows], scan.bearing[rows], scan.mount[rows]
         return cls(landmark[rows], *columns, np.array([scan.complete]))
 
     @classmethod
@@ -49,7 +49,7 @@ class Batch:
             step = max(1, BLOCK_READINGS // max(size, len(landmark_map.ids) // 64))
             for scans in np.split(alike, range(step, len(alike), step)):
                 rows = survey.starts[scans, None] + np.arange(size)
-                columns = survey.value[rows], survey.t[rows], survey.bearing[rows], survey.sensor[rows]
+                columns = survey.value[rows], survey.t[rows], survey.bearing[rows], survey.mount[rows]
                 yield scans, cls(survey.landmark[rows].astype(np.intp), *columns, survey.complete[scans])
 
     def take(self, scans: Ints | Bools) -> Batch:
@@ -62,7 +62,7 @@ class Batch:
 
     def at_base(self, sensor: Located) -> Located:
         """Where the base is, given where its sensors are. With no heading it may lie on any side of them."""
-        mount = self.sensor[..., :2]
+        mount = self.mount[..., :2]
         return sensor.blurred(0.5 * (mount * mount).sum(axis=2).mean(axis=1)) if mount.any() else sensor
 
 
@@ -89,5 +89,5 @@ def outer(vectors: Floats) -> Floats:
 
 
 def _usable(landmark_map: LandmarkMap, readings: Scan | Survey) -> Bools:
-    sound = (readings.value < LARGEST) & (np.abs(readings.sensor) @ np.ones(3) < LARGEST)
+    sound = (readings.value < LARGEST) & (np.abs(readings.mount) @ np.ones(3) < LARGEST)
     return sound & landmark_map.model.signal.is_reading(readings.value)

@@ -26,12 +26,12 @@ def by_model(landmark_map: LandmarkMap, batch: Batch, bearings: bool, departure:
         falloff = signal.falloff(radius)
     scale = np.sqrt((model.spread(radius) / slope) ** 2 + misplaced * signal.falloff_gradient(radius) ** 2)
     centre = landmark_map.positions.T[:, landmark]
-    centre[2] -= batch.sensor[..., 2]
+    centre[2] -= batch.mount[..., 2]
     height, share = centre[2] if dim == 2 else np.zeros(landmark.shape), batch.shares(landmark_map.device)
     spheres = Spheres(signal, centre[:dim].transpose(1, 0, 2), height, falloff, scale, share, model.skew)
     if bearings:
         scale = np.sqrt(model.bearing_noise**2 + misplaced / (radius**2 + 1e-6))
-        spheres = replace(spheres, bearing=batch.bearing, bearing_scale=scale, mount=batch.sensor[..., :2])
+        spheres = replace(spheres, bearing=batch.bearing, bearing_scale=scale, mount=batch.mount[..., :2])
     found = trilaterate(spheres)
     found = Located(found.position, landmark_map.radio_map.model_widening * found.covariance)
     return found if bearings else batch.at_base(found)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +30,7 @@ class Fix:
     pose: Floats  # (4,) x, y, z, yaw; all NaN without a fix, and yaw NaN without a heading
     covariance: Floats  # (4, 4) of those; wherever there is a position, finite and positive definite
     status: str
+    tilt: tuple[float, float] = (np.nan, np.nan)  # roll and pitch, where odometry or an IMU gives them
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,13 @@ class Fixes:
     pose: Floats  # (S, 4)
     covariance: Floats  # (S, 4, 4)
     status: NDArray[np.str_]  # (S,)
+    tilt: Floats | None = field(default=None, kw_only=True)  # (S, 2); None if no fix has one
 
     def __len__(self) -> int:
         return len(self.t)
 
     def __getitem__(self, index: int) -> Fix:
-        return Fix(float(self.t[index]), self.pose[index], self.covariance[index], str(self.status[index]))
+        roll, pitch = (np.nan, np.nan) if self.tilt is None else self.tilt[index].tolist()
+        return Fix(
+            float(self.t[index]), self.pose[index], self.covariance[index], str(self.status[index]), (roll, pitch)
+        )

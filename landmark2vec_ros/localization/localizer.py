@@ -30,7 +30,9 @@ class Localizer:
         self._single = SingleLocalizer(landmark_map, method)
         self._tracker = Tracker(landmark_map, self._single.likelihood)
 
-    def add_odometry(self, t: float, x: float, y: float, yaw: float) -> None:
+    def add_odometry(
+        self, t: float, x: float, y: float, yaw: float, z: float = 0.0, roll: float = 0.0, pitch: float = 0.0
+    ) -> None:
         """Take the base's pose in the odometry frame at a time, in s, m and rad."""
         self._tracker.add_odometry(t, x, y, yaw)
 

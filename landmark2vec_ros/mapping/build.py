@@ -16,7 +16,7 @@ from ..checks.pose_check import check_known_poses, require_related_poses
 from ..checks.screening.screen import Screened, screen
 from ..errors import DegenerateError, InputError, MissingDependencyError
 from ..geometry import between, rotate
-from ..landmark_map import OWN_FRAME, LandmarkMap, Points, Quality
+from ..landmark_map import OWN_FRAME, LandmarkMap, Layer, Points, Quality
 from ..limits import MAX_MAP_LANDMARKS
 from ..models import SIGNALS
 from ..papers.export import export_map
@@ -101,7 +101,7 @@ def build_map(
         positions=estimate.positions,
         sigma=estimate.sigma,
         device=first[device],
-        model=estimate.model,
+        layers=(Layer.of(estimate.model),),
         dim=settings.dim,
         motion=estimate.motion,
         trajectory=None if fitted is None else Trajectory.of(fitted, estimate.path, estimate.path_sigma),
@@ -177,7 +177,7 @@ def _where_sensed(survey: Survey, delay: float) -> Survey:
     for drive, odometry in survey.odometry.items():
         t = survey.scan_t[scans := (survey.drive == drive) & np.isfinite(survey.scan_t)]
         step[scans] = between(odometry.at(t), odometry.at(t - delay))
-    return replace(survey, sensor=(step * [1, 1, 0])[survey.scan] + rotate(survey.sensor, step[survey.scan, 2]))
+    return replace(survey, mount=(step * [1, 1, 0])[survey.scan] + rotate(survey.mount, step[survey.scan, 2]))
 
 
 def _by_id(screened: Screened, estimate: Estimate, anchors: Floats, quality: Quality) -> _Layout:

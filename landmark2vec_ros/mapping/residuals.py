@@ -32,7 +32,7 @@ class Residuals:
         total, model = len(survey.value), estimate.model
         rows = np.arange(total) if total <= SAMPLE else np.unique((np.arange(SAMPLE) * GOLDEN % 1 * total).astype(int))
         landmark, scan = survey.landmark[rows], survey.scan[rows]
-        offset = estimate.positions[landmark] - sensor_position(estimate.path[scan], survey.sensor[rows])
+        offset = estimate.positions[landmark] - sensor_position(estimate.path[scan], survey.mount[rows])
         distance = length(offset) * model.foreshortening(survey.bearing[rows])
         level = model.signal.level(survey.value[rows])
         residual = level - model.predict(landmark, distance)

@@ -46,6 +46,9 @@ class SignalModel:
     axis: float = 0.0  # rad, the bearing that such a camera looks along
     correlation_length: float = 0.0  # m driven before a landmark's residual is fresh evidence again
     correlated_share: float = 0.0  # of the residual variance, the part that persists over that length
+    gain_sigma: float = 0.0  # how far all the gains may be off together, where no survey measured them
+    slope_sigma: float = 0.0  # and the slopes
+    noise_sigma: float = 0.0  # and the natural logarithm of the noise
 
     @classmethod
     def typical(cls, signal: Signal, count: int) -> SignalModel:

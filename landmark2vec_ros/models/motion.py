@@ -35,6 +35,8 @@ class MotionModel:
     yaw_noise: float = 0.03  # rad per √m
     turn_noise: float = 0.05  # rad per √rad
     idle_noise: float = 0.002  # m and rad per √s
+    climb_noise: float = 0.1  # m per √m, of the height in 3-D
+    acceleration: float = 0.5  # m/s per √s: the random walk of the velocity along each axis, where there is no odometry
 
     def corrected(self, forward: Any, left: Any, turn: Any, seconds: Any) -> tuple[Any, Any, Any]:
         """The parts of measured steps, numbers or arrays, with the bias taken out."""

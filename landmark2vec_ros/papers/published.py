@@ -77,7 +77,7 @@ def from_known_poses(survey: Survey, anchors: Floats, settings: TrainSettings, p
     """
     progress(settings.method, 0.0)
     dim, count, anchored = settings.dim, len(anchors), np.isfinite(anchors[:, 0])
-    sensors = sensor_position(survey.known[survey.scan], survey.sensor)
+    sensors = sensor_position(survey.known[survey.scan], survey.mount)
     if np.isnan(sensors[:, 0]).all():
         raise DegenerateError(f"--method {settings.method} needs known positions; give --poses, or use --method auto")
 

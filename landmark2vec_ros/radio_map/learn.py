@@ -49,7 +49,7 @@ def learn_localizers(
             placed = Placed(survey, path, path_sigma).take(usable).sample(limit, rng)
     sigma = np.inf if placed is None else float(np.median(placed.sigma))
     placed = placed or _simulated(landmark_map, rng)
-    learned = replace(landmark_map, radio_map=replace(learn_radio_map(landmark_map, placed, rng), path_sigma=sigma))
+    learned = landmark_map.with_layer(radio_map=replace(learn_radio_map(landmark_map, placed, rng), path_sigma=sigma))
     if settings.neural or settings.hidden:
         progress(STAGE, 0.5)
         network = to_onnx(train_network(landmark_map, placed, settings.hidden or default_width(landmark_map), rng))

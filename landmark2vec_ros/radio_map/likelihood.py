@@ -107,7 +107,7 @@ class Likelihood:
         cell, score, evidence = self.posterior(batch)
         (found, misplaced), usual = self.moments(cell, score), self.calibration.usual_misfit
         by_chance = 3 / np.sqrt(evidence.count)
-        found.position[:, 2:] -= batch.sensor[:, 0, 2:]
+        found.position[:, 2:] -= batch.mount[:, 0, 2:]
         found.position[evidence.misfit > 3 * usual + by_chance + 0.5] = np.nan
         widening = self.calibration.widening * np.maximum(evidence.misfit / (usual * (1 + by_chance)), 1.0) ** 4
         return batch.at_base(Located(found.position, widening[:, None, None] * found.covariance).blurred(misplaced))

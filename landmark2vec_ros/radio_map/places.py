@@ -37,7 +37,7 @@ class Placed:
     @cached_property
     def position(self) -> Floats:
         """(S, 3) the sensor's positions; over the base where the heading is unknown."""
-        return sensor_position(self.path, self.survey.sensor[self.survey.starts[:-1]])
+        return sensor_position(self.path, self.survey.mount[self.survey.starts[:-1]])
 
     def sample(self, limit: int, rng: np.random.Generator) -> Placed:
         """Up to `limit` of the scans, those with a known position first."""

@@ -175,8 +175,8 @@ def odometry(problem: Problem, state: State) -> Iterator[Factor]:
     yield Factor(expected[:, 1] - moved[:, 1], scale[:, 1], lambda: shift(1), lambda: shares(1, "side_noise"))
     yield Factor(wrap(expected[:, 2] - change[:, YAW]), scale[:, 2], turn, lambda: shares(2, "yaw_noise", "turn_noise"))
     if problem.dim == 3:
-        climb = state.noise["climb"] * np.sqrt(length + 0.1 * np.minimum(seconds, LONGEST_STEP))
-        yield Factor(-change[:, 2], climb, lambda: difference(2, 1.0), _only("climb"))
+        climb = state.noise["climb_noise"] * np.sqrt(length + 0.1 * np.minimum(seconds, LONGEST_STEP))
+        yield Factor(-change[:, 2], climb, lambda: difference(2, 1.0), _only("climb_noise"))
 
 
 def smoothness(problem: Problem, state: State) -> Iterator[Factor]:

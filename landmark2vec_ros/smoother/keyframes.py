@@ -35,7 +35,7 @@ def sample_graph(
 
     points, bearing, value = hung(clock), survey.bearing[rows], survey.value[rows]
     has_heading = driven | np.isfinite(bearing) | np.isfinite(survey.known[scan, 3])
-    points["arm"] += survey.sensor[rows] * np.where(has_heading[:, None], 1, [0, 0, 1])
+    points["arm"] += survey.mount[rows] * np.where(has_heading[:, None], 1, [0, 0, 1])
     level = SIGNALS[survey.signal].level(value)
     readings = Readings(**points, landmark=survey.landmark[rows], value=value, level=level, bearing=bearing)
 

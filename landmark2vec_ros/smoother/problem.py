@@ -17,8 +17,8 @@ from .variables import GAIN, LANDMARK, POSE, SITE, YAW, State
 
 TYPICAL_NOISE = {  # before any residual has been seen
     "bearing_noise": 0.03,  # rad
-    "acceleration": 0.5,  # m/s per √s, of a robot without odometry
-    "climb": 0.1,  # m per √m
+    "acceleration": MotionModel.acceleration,
+    "climb_noise": MotionModel.climb_noise,
     "height_spread": 0.5,  # m between landmarks
     "known_noise": 0.1,  # m along each axis, of a known pose
     "known_yaw_noise": 0.02,  # rad

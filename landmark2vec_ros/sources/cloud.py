@@ -42,7 +42,7 @@ def pack(scan: Scan, signal: str) -> bytes:
         raise InputError(f"the id {max(scan.ids, key=len)[:20]}... is longer than {MAX_ID_BYTES} bytes; shorten it")
     points = np.zeros(len(ids), POINT)
     points["id"], points["value"], points["bearing"] = ids, scan.value, scan.bearing
-    points["time"], points["sensor"] = scan.t - scan.stamp, scan.sensor
+    points["time"], points["sensor"] = scan.t - scan.stamp, scan.mount
     points["signal"], points["complete"] = SIGNALS[signal].code, scan.complete
     return points.tobytes()
 

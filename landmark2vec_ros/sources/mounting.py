@@ -33,7 +33,7 @@ class Mounting:
                 math.atan2(bx * x + by * y + bz * z, ax * x + ay * y + az * z) for x, y, z in directions
             ]
         if pose and pose[:3] != BASE:
-            readings.sensor = [pose[:3]] * len(readings.ids)
+            readings.mount = [pose[:3]] * len(readings.ids)
 
     def _look_up(self, frame: str, readings: Readings) -> Rigid | None:
         pose, status = self._frames.lookup(self._base, frame, readings.stamp), self._status

@@ -26,7 +26,7 @@ class Readings:
     value: list[float]
     t: list[float]
     bearing: list[float]
-    sensor: list[Vector]
+    mount: list[Vector]
     partial: bool = False  # most of the message was cached, so it does not show what went unheard
 
     def extend(self, other: Readings) -> None:
@@ -35,9 +35,9 @@ class Readings:
         if self.bearing or other.bearing:
             self.bearing = self.bearing or [math.nan] * have
             self.bearing += other.bearing or [math.nan] * more
-        if self.sensor or other.sensor:
-            self.sensor = self.sensor or [BASE] * have
-            self.sensor += other.sensor or [BASE] * more
+        if self.mount or other.mount:
+            self.mount = self.mount or [BASE] * have
+            self.mount += other.mount or [BASE] * more
         self.ids += other.ids
         self.value += other.value
         self.t += other.t or [other.stamp] * more
@@ -46,8 +46,8 @@ class Readings:
 
     def keep(self, keep: list[bool]) -> None:
         """Leave only the readings where `keep` (N,) is true."""
-        columns: list[list[Any]] = [self.ids, self.value, self.t, self.bearing, self.sensor]
-        self.ids, self.value, self.t, self.bearing, self.sensor = (list(compress(column, keep)) for column in columns)
+        columns: list[list[Any]] = [self.ids, self.value, self.t, self.bearing, self.mount]
+        self.ids, self.value, self.t, self.bearing, self.mount = (list(compress(column, keep)) for column in columns)
 
     def scan(self, stamp: float, complete: bool) -> Scan:
         """These readings as a scan with a stamp no earlier than their own."""
@@ -60,7 +60,7 @@ class Readings:
             t.fill(stamp)
         no_bearing, at_base = _blank_columns(count)
         bearing = np.array(self.bearing) if self.bearing else no_bearing
-        sensor = np.array(self.sensor) if self.sensor else at_base
+        sensor = np.array(self.mount) if self.mount else at_base
         return Scan(stamp, self.ids, np.array(self.value), t, bearing, sensor, complete)
 
 

@@ -16,7 +16,7 @@ import yaml
 
 from ..arrays import Floats
 from ..errors import InputError
-from ..landmark_map import LandmarkMap, Quality
+from ..landmark_map import LandmarkMap, Layer, Quality
 from ..models import SIGNALS, MotionModel, SignalModel
 from ..networks import open_session
 from . import atomic
@@ -153,7 +153,7 @@ def _assemble(description: Mapping[str, Any], files: Mapping[str, bytes]) -> Lan
         positions=np.column_stack([positions, z])[:, :3],
         sigma=sigma,
         device=np.array([index[cell] for cell in table["device"]]),
-        model=SignalModel(signal, gain, slope, **_checked_scalars(description["model"])),
+        layers=(Layer.of(SignalModel(signal, gain, slope, **_checked_scalars(description["model"]))),),
         motion=MotionModel(**_checked_scalars(description["motion"])),
         trajectory=parse_trajectory(files[TRAJECTORY]) if TRAJECTORY in files else None,
         settings=description["settings"],
@@ -163,9 +163,12 @@ def _assemble(description: Mapping[str, Any], files: Mapping[str, bytes]) -> Lan
     )
     if description["format_version"] == 1:
         return replace(
-            landmark_map, radio_map=from_format_1(arrays, landmark_map), scale_sigma=_scale_sigma(landmark_map)
+            landmark_map.with_layer(radio_map=from_format_1(arrays, landmark_map)),
+            scale_sigma=_scale_sigma(landmark_map),
         )
-    return replace(landmark_map, radio_map=from_arrays(arrays), scale_sigma=float(description["scale_sigma"]))
+    return replace(
+        landmark_map.with_layer(radio_map=from_arrays(arrays)), scale_sigma=float(description["scale_sigma"])
+    )
 
 
 def _scale_sigma(old: LandmarkMap) -> float:

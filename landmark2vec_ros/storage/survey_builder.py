@@ -33,7 +33,7 @@ def pack_columns(scan: Scan) -> Columns:
     """A scan's numbers as bytes, without the columns that say nothing."""
     size = len(scan.ids)
     value, t = np.asarray(scan.value, "<f8").tobytes(), np.asarray(scan.t, "<f8").tobytes()
-    bearing, sensor = np.asarray(scan.bearing, "<f8").tobytes(), np.asarray(scan.sensor, "<f8").tobytes()
+    bearing, sensor = np.asarray(scan.bearing, "<f8").tobytes(), np.asarray(scan.mount, "<f8").tobytes()
     return (
         value,
         None if t == _double(scan.stamp) * size else t,
@@ -105,7 +105,7 @@ class SurveyBuilder:
             given["bearing"] = np.frombuffer(self._bearing, "<f8")
         if self._sensor:
             self._sensor += _AT_BASE * (len(self._landmark) - len(self._sensor) // 24)
-            given["sensor"] = np.frombuffer(self._sensor, "<f8").reshape(-1, 3)
+            given["mount"] = np.frombuffer(self._sensor, "<f8").reshape(-1, 3)
         if self._poses:
             given["known"] = np.full((len(stamp), 4), np.nan)
             for number, poses in self._poses.items():

@@ -7,6 +7,7 @@ import pytest
 
 import landmark2vec_ros as l2v
 from landmark2vec_ros.geometry import Transform, rotate
+from landmark2vec_ros.landmark_map import Layer
 from landmark2vec_ros.models import SIGNALS, SignalModel
 
 TRUTH = l2v.Points(tuple("abcdefgh"), np.random.default_rng(0).uniform(0, [30, 20, 8], (8, 3)))
@@ -14,7 +15,9 @@ TRUTH = l2v.Points(tuple("abcdefgh"), np.random.default_rng(0).uniform(0, [30, 2
 
 def map_at(positions, **claims):
     model = SignalModel.typical(SIGNALS["rss"], len(positions))
-    return l2v.LandmarkMap(TRUTH.ids, positions, np.ones(len(positions)), np.arange(len(positions)), model, **claims)
+    return l2v.LandmarkMap(
+        TRUTH.ids, positions, np.ones(len(positions)), np.arange(len(positions)), (Layer.of(model),), **claims
+    )
 
 
 def test_every_export_exists():

@@ -51,16 +51,14 @@ def test_joined_surveys_stay_separate_drives(first, second):
     assert (list(joined.odometry), joined.dropped) == ([1], {"bad": 3})
 
 
-def test_different_signals_or_frames_do_not_join():
-    with pytest.raises(InputError, match="different signals"):
-        Survey.join([survey_of([]), survey_of([], "range")])
+def test_different_frames_do_not_join():
     with pytest.raises(InputError, match="different frames"):
         Survey.join([survey_of([], known_frame="map"), survey_of([], known_frame="world")])
 
 
 def test_absent_columns_take_no_memory_even_after_take():
     survey = Survey.from_matrix("rss", np.full((4, 3), -50.0)).take(np.array([2, 0]))
-    assert [column.strides[0] for column in (survey.t, survey.bearing, survey.sensor, survey.known)] == [0] * 4
+    assert [column.strides[0] for column in (survey.t, survey.bearing, survey.mount, survey.known)] == [0] * 4
 
 
 def test_odometry_turns_the_short_way_and_holds_at_its_ends():

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from landmark2vec_ros.landmark_map import LandmarkMap, Points
+from landmark2vec_ros.landmark_map import LandmarkMap, Layer, Points
 from landmark2vec_ros.settings import SimulationSettings
 from landmark2vec_ros.simulation import Site
 
@@ -20,9 +20,15 @@ def make_site(signal, positions=None, **settings):
     return replace(site, landmarks=Points(site.landmarks.ids, np.pad(positions, ((0, 0), (0, 3 - positions.shape[1])))))
 
 
-def exact_map(site, **changes):
+def exact_map(site, model=None, **changes):
     count = len(site.landmarks.ids)
-    exact = LandmarkMap(site.landmarks.ids, site.landmarks.positions, np.zeros(count), np.arange(count), site.model)
+    exact = LandmarkMap(
+        site.landmarks.ids,
+        site.landmarks.positions,
+        np.zeros(count),
+        np.arange(count),
+        (Layer.of(model or site.model),),
+    )
     return replace(exact, **changes)
 
 

@@ -35,7 +35,7 @@ def test_the_position_bound_amid_a_cross_of_landmarks_is_one_distances_bound():
 def test_ids_of_one_device_and_seldom_heard_landmarks_add_less():
     site, origin = make_site("range", CROSS), np.zeros((1, 3))
     doubled = exact_map(make_site("range", CROSS * 2), device=np.arange(8) % 4)
-    seldom = exact_map(site, radio_map=RadioMap(hearing_chance=np.array([0.25])))
+    seldom = exact_map(site).with_layer(radio_map=RadioMap(hearing_chance=np.array([0.25])))
     assert position_bound(doubled, origin) == pytest.approx([0.1])
     assert position_bound(seldom, origin) == pytest.approx([0.2])
 

@@ -7,6 +7,7 @@ import pytest
 from localization.tracked_drives import PLANAR, drive, errors, feed, inside, observed, on_wheels, true_map, yaw_errors
 
 from landmark2vec_ros.geometry import between, compose, rotate, wrap
+from landmark2vec_ros.landmark_map import Layer
 from landmark2vec_ros.localization.fix import FIX, TRACKING, UNCERTAIN
 from landmark2vec_ros.localization.localizer import Localizer, localize
 from landmark2vec_ros.localization.tracking.map_error import MapError
@@ -64,7 +65,7 @@ def test_the_ellipse_includes_the_error_of_the_map():
 def test_the_maps_error_counts_more_far_from_a_tight_group_and_less_after_a_known_path():
     positions = np.array([[0, 0, 0], [0.5, 0, 0], [0, 0.5, 0], [8, 8, 0.0]])
     rough = true_map(drive(scans=1, landmarks=4), positions=positions, sigma=np.full(4, 0.2))
-    surveyed = replace(rough, radio_map=RadioMap(path_sigma=0.0))
+    surveyed = rough.with_layer(radio_map=RadioMap(path_sigma=0.0))
     near, far, known = (
         MapError(one).variances({0, 1, 2}, x, 0.0, in_lane=True)[0]
         for one, x in ((rough, 1), (rough, 10), (surveyed, 1))
@@ -81,7 +82,7 @@ def test_residuals_that_last_do_not_make_it_overconfident(speed):
         lasting = 0.15 * np.random.default_rng(seed).standard_normal(5)
         model = replace(landmark_map.model, noise=0.13, correlated_share=0.9, correlation_length=5.0)
         fixes = localize(
-            replace(landmark_map, model=model), replace(survey, value=survey.value + lasting[survey.landmark])
+            landmark_map.with_layer(model=model), replace(survey, value=survey.value + lasting[survey.landmark])
         )
         held.append(inside(fixes, simulation.path)[-1])
     assert sum(held) >= 5
@@ -132,7 +133,7 @@ def test_each_reading_counts_at_its_own_time_and_sensor_position():
     value += 0.1 * np.random.default_rng(0).standard_normal(500)
     for size in (1, 10):
         last = slice(size - 1, None, size)
-        columns = {"t": t, "scan_t": t[last], "sensor": mount, "odometry": simulation.survey.odometry}
+        columns = {"t": t, "scan_t": t[last], "mount": mount, "odometry": simulation.survey.odometry}
         survey = Survey.build("range", simulation.survey.ids, np.arange(0, 501, size), landmark, value, **columns)
         fixes = localize(true_map(simulation), survey)
         assert errors(fixes, path[last])[100 // size :].mean() < 0.12
@@ -162,7 +163,7 @@ def test_a_camera_whose_ranges_are_depths():
     simulation = drive(landmarks=30, bearings=True)
     survey = simulation.survey.keep_readings(np.abs(simulation.survey.bearing) < 0.7)
     landmark_map = true_map(simulation)
-    landmark_map = replace(landmark_map, model=replace(landmark_map.model, depth=1.0))
+    landmark_map = landmark_map.with_layer(model=replace(landmark_map.model, depth=1.0))
     fixes = localize(landmark_map, replace(survey, value=survey.value * np.cos(survey.bearing)))
     assert errors(fixes, simulation.path)[SETTLED].mean() < 0.1
 
@@ -205,8 +206,8 @@ def test_ids_of_one_device_are_one_piece_of_evidence():
     simulation = drive("rss", landmarks=6)
     once, copies = true_map(simulation), np.repeat(np.arange(6), 3)
     ids = tuple(f"id{number}" for number in range(18))
-    columns = {"positions": once.positions[copies], "sigma": once.sigma[copies], "model": once.model.take(copies)}
-    thrice = replace(once, ids=ids, device=3 * copies, **columns)
+    columns = {"positions": once.positions[copies], "sigma": once.sigma[copies]}
+    thrice = replace(once, ids=ids, device=3 * copies, layers=(Layer.of(once.model.take(copies)),), **columns)
     timing = {"scan_t": simulation.survey.scan_t, "odometry": simulation.survey.odometry}
     tripled = localize(thrice, Survey.from_matrix("rss", simulation.survey.matrix()[:, copies], ids, **timing))
     plain = localize(once, simulation.survey)

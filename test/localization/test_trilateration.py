@@ -182,7 +182,7 @@ def test_the_fix_is_of_the_base_and_not_of_an_offset_sensor():
     site, mount = make_site("range", SQUARE, bearings=True, noise=0.02, height=0.0), np.array([0.6, -0.3, 1.0])
     _, path = visit(site, 200, low=10, high=30)
     sensor = np.column_stack([path[:, :3] + rotate(np.tile(mount, (200, 1)), path[:, 3]), wrap(path[:, 3])])
-    survey = replace(site.observe(sensor, np.random.default_rng(0)), sensor=np.tile(mount, (800, 1)))
+    survey = replace(site.observe(sensor, np.random.default_rng(0)), mount=np.tile(mount, (800, 1)))
     assert mean_error(locate(exact_map(site), survey, "auto"), path) < 0.05
     without_heading = locate(exact_map(site), survey)
     assert mean_error(without_heading, sensor) < 0.05

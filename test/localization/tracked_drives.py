@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from landmark2vec_ros.geometry import between, compose, wrap
-from landmark2vec_ros.landmark_map import LandmarkMap
+from landmark2vec_ros.landmark_map import LandmarkMap, Layer
 from landmark2vec_ros.settings import SimulationSettings
 from landmark2vec_ros.simulation import simulate
 from landmark2vec_ros.simulation.drive import WHEELS, dead_reckon
@@ -33,12 +33,12 @@ def true_map(simulation, **changes):
         site.landmarks.positions,
         np.zeros(count),
         np.arange(count),
-        model,
+        (Layer.of(model),),
         scale_known=True,
         handedness_known=True,
         motion=replace(WHEELS, scale=1.0, drift=0.0),
     )
-    return replace(landmark_map, **changes)
+    return replace(landmark_map.with_layer(model=changes.pop("model", model)), **changes)
 
 
 def observed(simulation, path=None, site=None):

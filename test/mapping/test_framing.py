@@ -7,13 +7,14 @@ import pytest
 
 from landmark2vec_ros.errors import InputError
 from landmark2vec_ros.geometry import Transform, rotate
-from landmark2vec_ros.landmark_map import OWN_FRAME, LandmarkMap, Quality
+from landmark2vec_ros.landmark_map import OWN_FRAME, LandmarkMap, Layer, Quality
 from landmark2vec_ros.mapping.estimate import Estimate
 from landmark2vec_ros.mapping.framing import Frame, claims, keep_frame, transformed
 from landmark2vec_ros.mapping.residuals import Residuals
 from landmark2vec_ros.models import SIGNALS, SignalModel
 from landmark2vec_ros.settings import SimulationSettings, TrainSettings
 from landmark2vec_ros.simulation import simulate
+from landmark2vec_ros.survey import Sensor
 
 DRIVE = simulate(SimulationSettings(scans=300, speed=5.0, height=2.0))
 BARE, IDS, TRUTH = replace(DRIVE.survey, odometry={}), DRIVE.survey.ids, DRIVE.site.landmarks.positions
@@ -35,7 +36,7 @@ def claimed(survey, anchors, settings=None, **changes):
 
 def earlier(transform, frame):
     positions = transform(TRUTH)
-    return LandmarkMap(IDS, positions, np.full(30, 0.1), np.arange(30), DRIVE.site.model, **vars(frame))
+    return LandmarkMap(IDS, positions, np.full(30, 0.1), np.arange(30), (Layer.of(DRIVE.site.model),), **vars(frame))
 
 
 @pytest.mark.parametrize(
@@ -94,7 +95,10 @@ def test_one_known_pose_ties_the_frame_only_with_a_heading_and_odometry():
 
 
 def test_landmark2vec_claims_nothing_from_ranges():
-    assert claimed(replace(BARE, signal="range"), anchors(), TrainSettings(method="landmark2vec")) == NOTHING
+    assert (
+        claimed(replace(BARE, sensors=(Sensor("", "range"),)), anchors(), TrainSettings(method="landmark2vec"))
+        == NOTHING
+    )
 
 
 @pytest.mark.parametrize("scale", [0.5, 7.0])

@@ -76,11 +76,11 @@ def test_a_drivers_own_type_is_found_on_the_graph_and_placed_by_static_tf(rig, t
     def send():
         publisher.publish(types.Ranging(header=messages.header(next(ticks), "tag"), anchors=anchors))
 
-    rig.until(lambda: clouds and cloud.unpack(clouds[-1])[0].sensor.any(), send, "a placed reading")
+    rig.until(lambda: clouds and cloud.unpack(clouds[-1])[0].mount.any(), send, "a placed reading")
     scan, kind = cloud.unpack(clouds[-1])
     assert (list(scan.ids), kind, clouds[-1].header.frame_id) == (["0", "7"], "range", "base_link")
     np.testing.assert_allclose(scan.value, [2.5, 12.04])
-    np.testing.assert_allclose(scan.sensor, [[0.2, -0.1, 0.5]] * 2)
+    np.testing.assert_allclose(scan.mount, [[0.2, -0.1, 0.5]] * 2)
 
 
 def test_diagnostics_name_a_wrong_path_a_wrong_type_a_missing_package_and_missing_stamps(rig):

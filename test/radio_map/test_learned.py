@@ -117,7 +117,7 @@ def test_a_repeated_reading_of_one_device_adds_no_evidence(building):
     landmark_map, survey, _ = building
     scan, localizer = survey[0], SingleLocalizer(landmark_map)
     rows = [*range(len(scan.ids)), 0, 0, 0]
-    columns = (scan.value[rows], scan.t[rows], scan.bearing[rows], scan.sensor[rows])
+    columns = (scan.value[rows], scan.t[rows], scan.bearing[rows], scan.mount[rows])
     repeated = localizer.locate(Scan(scan.stamp, [scan.ids[row] for row in rows], *columns, scan.complete))
     np.testing.assert_allclose(repeated.pose, localizer.locate(scan).pose, atol=0.05)
     np.testing.assert_allclose(repeated.covariance, localizer.locate(scan).covariance, rtol=0.1, atol=0.05)
@@ -210,7 +210,7 @@ def test_a_sensors_mounting_is_not_learned_as_error(signal, dim):
         _, path = visit(site, count, seed, high=16, dim=dim)
         sensor = path + np.pad(rotate(np.tile(mount, (count, 1)), path[:, 3]), ((0, 0), (0, 1)))
         survey = site.observe(sensor, np.random.default_rng(seed))
-        return replace(survey, sensor=np.broadcast_to(mount, (len(survey.value), 3))), path
+        return replace(survey, mount=np.broadcast_to(mount, (len(survey.value), 3))), path
 
     survey, path = scans(300, 1)
     fixes = locate(learn(exact_map(site, dim=dim), *scans(400, 0)), survey)

@@ -24,7 +24,7 @@ def everything(signal, dim):
     rng = np.random.default_rng(0)
     made = simulate(SimulationSettings(signal=signal, landmarks=4, scans=12, bearings=True))
     count = len(made.survey.value)
-    mounted = {"sensor": rng.normal(0, 0.3, (count, 3)), "bearing": rng.uniform(-1, 1, count)}
+    mounted = {"mount": rng.normal(0, 0.3, (count, 3)), "bearing": rng.uniform(-1, 1, count)}
     survey = replace(made.survey, known=made.path, t=made.survey.t - rng.uniform(0, 0.2, count), **mounted)
     survey = Survey.join([survey, replace(survey, odometry={})])
     graph = sample_graph(

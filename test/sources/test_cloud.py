@@ -38,7 +38,7 @@ def test_a_collected_scan_survives_the_topic_bit_for_bit(rows, received):
     [scan] = collection.take("sensor", make("std_msgs/String", data=json.dumps(rows)), received)
     again, signal = cloud.unpack(message(scan, "range"))
     assert (signal, again.stamp, again.ids, again.complete) == ("range", scan.stamp, scan.ids, scan.complete)
-    for column in ("value", "t", "bearing", "sensor"):
+    for column in ("value", "t", "bearing", "mount"):
         np.testing.assert_array_equal(getattr(again, column), getattr(scan, column))
 
 

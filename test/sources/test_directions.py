@@ -79,7 +79,7 @@ def test_a_camera_is_placed_by_tf_or_by_its_mount_alike(frame, setting):
     links = ("base_link", "camera", (0.1, 0.2, 0.3), about_z(1.0)), ("camera", "camera_optical", (0, 0, 0), OPTICAL)
     collection.take("/tf_static", tf(0, *links), 5)
     [scan] = collection.take("sensor", tags(frame), 5)
-    assert (scan.bearing[0], *scan.sensor[0]) == pytest.approx((1.0 + math.atan2(3, 4), 0.1, 0.2, 0.3))
+    assert (scan.bearing[0], *scan.mount[0]) == pytest.approx((1.0 + math.atan2(3, 4), 0.1, 0.2, 0.3))
     assert not scan.complete
 
 
@@ -123,4 +123,4 @@ def test_only_a_frame_that_is_fixed_to_the_robot_places_an_antenna(frame, place)
     )
     collection.take("/tf", tf(5, ("odom", "base_link", (1, 0, 0), about_z(0))), 5)
     collection.take("sensor", make("sensor_msgs/Range", header=header(5, frame), range=2), 5)
-    assert collection.finish()[0].sensor[0].tolist() == place
+    assert collection.finish()[0].mount[0].tolist() == place

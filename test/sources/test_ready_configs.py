@@ -145,7 +145,7 @@ def assert_reads(survey, case):
         assert np.isnan(survey.bearing).all()
     else:
         assert survey.bearing == pytest.approx([bearing])
-        assert survey.sensor[0] == pytest.approx([0.1, 0, 0.5])
+        assert survey.mount[0] == pytest.approx([0.1, 0, 0.5])
 
 
 def test_every_config_has_a_case():

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from landmark2vec_ros import InputError, LandmarkMap, Localizer, LocalizeSettings, Scan, read_map, write_map
-from landmark2vec_ros.landmark_map import Quality
+from landmark2vec_ros.landmark_map import Layer, Quality
 from landmark2vec_ros.models import SIGNALS, MotionModel, SignalModel
 from landmark2vec_ros.papers.export import export_map
 from landmark2vec_ros.radio_map.kriging import model_levels
@@ -47,19 +47,20 @@ for step in range(1, 200):
 def make_map(ids=("007", "=1+1", "1e5", "NA", ' a,"b" '), dim=2):
     rng, count = np.random.default_rng(len(ids)), len(ids)
     positions = rng.uniform(0, 30, (count, 3)) + np.array([500_000, 4_000_000, 0])
+    model = SignalModel(SIGNALS["rss"], rng.normal(-40, 3, count), rng.uniform(2, 3, count), np.float32(4.5))
+    radio_map = RadioMap(hearing_level=np.array([-90.0, -60.0]), hearing_chance=rng.random(2), path_sigma=0.3)
     return LandmarkMap(
         ids=ids,
         positions=positions,
         sigma=rng.uniform(0, 1, count),
         device=np.array([0, 0, *range(2, count)]),
-        model=SignalModel(SIGNALS["rss"], rng.normal(-40, 3, count), rng.uniform(2, 3, count), np.float32(4.5)),
+        layers=(Layer.of(model, radio_map),),
         dim=dim,
         frame_id="no",
         scale_known=True,
         motion=MotionModel(scale=1.07),
         settings={"seed": 3},
         quality=Quality({"scans": np.float64(1e-5)}, {"1e3": "rare"}, {"007": "moved"}, ["a: b"], ["drive on"]),
-        radio_map=RadioMap(hearing_level=np.array([-90.0, -60.0]), hearing_chance=rng.random(2), path_sigma=0.3),
         networks={"landmark2vec": export_map(positions[:, :dim], None, 4)},
     )
 
@@ -80,7 +81,7 @@ def test_a_map_comes_back_exactly(tmp_path, dim):
     write_map(tmp_path / "new" / "map", written)
     back = read_map(tmp_path / "new" / "map")
     assert back.model.signal is written.model.signal
-    np.testing.assert_equal(*(asdict(replace(m, model=replace(m.model, signal=None))) for m in (back, written)))
+    np.testing.assert_equal(*(asdict(m.with_layer(model=replace(m.model, signal=None))) for m in (back, written)))
     assert "\n'=1+1," in (tmp_path / "new" / "map" / "landmarks.csv").read_text()
 
 
@@ -169,7 +170,7 @@ def test_a_map_loads_without_its_report_and_with_windows_line_ends(folder):
 
 def test_objects_are_never_pickled_into_a_map(tmp_path):
     with pytest.raises(TypeError, match="never objects"):
-        write_map(tmp_path / "map", replace(make_map(), radio_map=RadioMap(hearing_level=np.array([{}]))))
+        write_map(tmp_path / "map", make_map().with_layer(radio_map=RadioMap(hearing_level=np.array([{}]))))
     assert not (tmp_path / "map").exists()
 
 
@@ -194,7 +195,7 @@ def test_rewriting_a_stored_map_loses_nothing(tmp_path, version):
     write_map(tmp_path / "map", opened)
     back = read_map(tmp_path / "map")
     assert (set(back.networks), bool(back.radio_map.calibration)) == ({"landmark2vec", "localizer"}, True)
-    np.testing.assert_equal(*(asdict(replace(m, model=replace(m.model, signal=None))) for m in (back, opened)))
+    np.testing.assert_equal(*(asdict(m.with_layer(model=replace(m.model, signal=None))) for m in (back, opened)))
 
 
 def test_the_cells_of_format_1_keep_their_levels_and_chances():

@@ -60,7 +60,7 @@ def test_the_stored_sample_of_format_1_reads_and_can_be_continued(tmp_path):
     assert (survey.signal, survey.ids, survey.known_frame) == ("range", ("007", "é"), "slam")
     assert (survey.value.tolist(), survey.t.tolist()) == ([2, 3, 4, 5], [1.5, 1.5, 0.75, 0.5])
     assert (survey.drive.tolist(), survey.complete.tolist()) == ([0, 1, 2], [True, False, True])
-    assert (survey[1].bearing.tolist(), survey[1].sensor.tolist()) == ([-0.5], [[0.1, 0.2, 0.3]])
+    assert (survey[1].bearing.tolist(), survey[1].mount.tolist()) == ([-0.5], [[0.1, 0.2, 0.3]])
     assert (survey.known[0].tolist(), survey.has_position.sum()) == ([10, 20, 0, 1], 1)
     assert survey.odometry[0].pose.tolist() == [[0, 0, 0], [1, 0, 0.5]]
 
@@ -76,7 +76,7 @@ def test_scans_come_back_exactly(tmp_path_factory, rows):
     write(path := tmp_path_factory.mktemp("survey") / "odd ?#% name.db", scans)
     for again, scan in zip(read_survey_db(path), scans, strict=True):
         assert (again.stamp, again.ids, again.complete) == (scan.stamp, scan.ids, scan.complete)
-        for column in ("value", "t", "bearing", "sensor"):
+        for column in ("value", "t", "bearing", "mount"):
             np.testing.assert_array_equal(getattr(again, column), getattr(scan, column))
 
 

@@ -59,7 +59,7 @@ def refine(
     falloff = -DECIBELS / 2 * np.log((_distances(survey, start.positions, path) / unit) ** 2 + HEIGHT**2)
     covariance = np.cov(falloff, survey.value, bias=True)
     exponent = float(np.clip(covariance[0, 1] / (covariance[0, 0] + 1e-9), *EXPONENTS))
-    excess, mounted = survey.value - exponent * falloff, float(survey.sensor[:, 2].mean())
+    excess, mounted = survey.value - exponent * falloff, float(survey.mount[:, 2].mean())
     heights = anchors[:, 2] - mounted if dim == 2 else np.full(len(anchors), np.nan)
     knowledge = Knowledge((anchors[:, :dim] - origin) / unit, known, heights / unit, settings.exponent)
 

@@ -46,7 +46,7 @@ class Linearizer:
         """Linearize the readings `rows` (N,) of one scan, each taken with the base turned by `turn`."""
         model, dim, count = self._map.model, self._map.dim, len(rows)
         landmark, bearing, cells = batch.landmark[0, rows], batch.bearing[0, rows], self._map.radio_map.cells
-        arm = batch.sensor[0, rows] @ bank.axes()
+        arm = batch.mount[0, rows] @ bank.axes()
         offset = self._map.positions[landmark] - bank.mean[:, None, :YAW] - arm
         level, gradient, distance = model.linearize(landmark, offset, bearing)
         residual: Floats = model.signal.level(batch.value[0, rows]) - level

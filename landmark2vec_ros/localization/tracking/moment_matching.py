@@ -116,7 +116,7 @@ def _sensor(bank: Bank, batch: Batch, step: Pose, dim: int) -> tuple[Floats, Flo
 
     A scan that takes seconds was taken some way back along the last step: the state's DELAY says how far.
     """
-    mounts = np.array([batch.sensor[0].mean(axis=0), [-SWEEP * step[0], -SWEEP * step[1], 0.0]])
+    mounts = np.array([batch.mount[0].mean(axis=0), [-SWEEP * step[0], -SWEEP * step[1], 0.0]])
     jacobian = np.tile(np.eye(dim, bank.mean.shape[1]), (len(bank), 1, 1))
     arm, jacobian[:, :, DELAY] = (mounts @ bank.axes())[..., :dim].transpose(1, 0, 2)
     cross = bank.covariance @ jacobian.transpose(0, 2, 1)

@@ -55,9 +55,9 @@ def carried(batch: Batch, stamp: float, log: OdometryLog, t: float, motion: Moti
     if not motion.delay and (batch.t == t).all():
         return batch, np.zeros(batch.t.size)
     then = log.seen_from(t, np.minimum(np.fmin(batch.t[0], stamp) - motion.delay, stamp))
-    sensor = rotate(batch.sensor, then[:, 2])
+    sensor = rotate(batch.mount, then[:, 2])
     sensor[..., :2] += motion.scale * then[:, :2]
-    return replace(batch, sensor=sensor), then[:, 2]
+    return replace(batch, mount=sensor), then[:, 2]
 
 
 def most_telling(landmark_map: LandmarkMap, batch: Batch, near: Floats | None) -> Ints:

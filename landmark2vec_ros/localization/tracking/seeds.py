@@ -29,7 +29,7 @@ def ring_poses(landmark_map: LandmarkMap, batch: Batch, turn: int) -> tuple[Floa
     )
     distinct = np.unique(landmark_map.device[landmark], return_index=True)[1]
     chosen = np.roll(distinct[np.argsort(distance[distinct], kind="stable")], -turn)[:2]
-    landmark, distance, sensor = landmark[chosen], distance[chosen], batch.sensor[0, chosen]
+    landmark, distance, sensor = landmark[chosen], distance[chosen], batch.mount[0, chosen]
     centre = landmark_map.positions[landmark]
     rise = centre[:, 2] - sensor[:, 2] if landmark_map.dim == 2 else 0.0
     radius = np.sqrt(np.maximum(distance**2 - rise**2, 0.0))
