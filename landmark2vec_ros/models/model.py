@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,17 @@ class SignalModel:
         gain, slope, noise = signal.typical
         return cls(signal, np.full(count, gain), np.full(count, slope), noise)
 
+    @classmethod
+    def per_reading(cls, models: Sequence[SignalModel], sensor: Ints, landmark: Ints) -> SignalModel:
+        """One model for readings by several sensors of one signal. Its terms are by reading, so index it with `...`."""
+        if len(models) == 1:
+            return models[0].take(landmark)
+        terms: dict[str, Any] = {}
+        for spec in fields(cls)[1:]:
+            table = np.array([getattr(model, spec.name) for model in models])
+            terms[spec.name] = table[sensor, landmark] if table.ndim > 1 else table[sensor]
+        return cls(models[0].signal, **terms)
+
     def take(self, landmarks: Ints) -> SignalModel:
         return replace(self, gain=self.gain[landmarks], slope=self.slope[landmarks])
 
@@ -73,7 +85,7 @@ class SignalModel:
 
         Gives the levels (...), their derivatives (..., 3) by the landmarks' positions, and the distances (...).
         """
-        distance, factor = length(offset), self.foreshortening(bearing) if self.depth else 1.0
+        distance, factor = length(offset), self.foreshortening(bearing) if np.any(self.depth) else 1.0
         rate = self.gradient(landmark, distance * factor) * factor / distance
         return self.predict(landmark, distance * factor), offset * rate[..., None], distance
 
@@ -98,4 +110,6 @@ class SignalModel:
     def spread(self, distance: Floats, residual: Floats | None = None) -> Floats:
         """The noise scale at distances; given residuals (level minus prediction), that on their side."""
         scale = self.noise + self.noise_growth * distance
-        return scale if residual is None or self.skew == 1 else np.where(residual > 0, self.skew * scale, scale)
+        if residual is None or (np.isscalar(self.skew) and self.skew == 1):
+            return scale
+        return np.where(residual > 0, self.skew * scale, scale)
