@@ -17,7 +17,7 @@ from ..settings import TrainSettings
 from ..survey import Survey
 from .anchor_check import Fit, fit_with_anchors
 from .changes import moved_landmarks
-from .screening.screen import NO_GEOMETRY
+from .screening.screen import NO_GEOMETRY, Screened
 
 UNEXPLAINED = 0.05  # a map that explains less of the readings than this has no geometry behind it
 FEWEST = 50  # scans of RSS alone; a map fits fewer even if they are all from one spot
@@ -25,15 +25,16 @@ CONVINCING = 0.5  # and it must explain this much of readings that showed no geo
 
 
 def checked_fit(
-    fit: Fit, survey: Survey, anchors: Floats, placeless: bool, settings: TrainSettings, quality: Quality
+    fit: Fit, survey: Survey, anchors: Floats, screened: Screened, settings: TrainSettings, quality: Quality
 ) -> tuple[Estimate, Floats, Ints]:
     """The estimate, the anchors (L, 3) that it trusts, and the scan (L,) from which each landmark's readings count."""
-    if placeless and np.isfinite(anchors[:, 0]).all():
+    if screened.placeless and np.isfinite(anchors[:, 0]).all():
         quality.warnings.append("The anchors are unchecked, since the readings do not change with place.")
         return fit(survey, anchors), anchors, np.zeros(len(anchors), dtype=int)
     estimate, trusted = fit_with_anchors(fit, survey, anchors, settings, findings := Quality())
     data, free = Residuals.of(survey, estimate), np.isnan(trusted[:, 0])
-    if placeless and data.explained < CONVINCING and not has_bearings(survey):
+    needed = UNEXPLAINED if moved(survey) and not screened.placeless else CONVINCING
+    if screened.doubtful and data.explained < needed and not has_bearings(survey):
         raise DegenerateError(NO_GEOMETRY)
 
     since = moved_landmarks(data, estimate) * np.isfinite(survey.scan_t).all()

@@ -161,7 +161,7 @@ def _fit_survey(
 
     merged = screened.devices.merge(screened.survey)
     stated = anchor_table(anchors, merged.ids)
-    estimate, trusted, since = checked_fit(place, merged, stated, screened.placeless, settings, quality)
+    estimate, trusted, since = checked_fit(place, merged, stated, screened, settings, quality)
     if since.any():
         current = screened.survey.scan >= since[screened.devices.fitted_row][screened.survey.landmark]
         screened = replace(screened, survey=screened.survey.keep_readings(current))

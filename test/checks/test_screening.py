@@ -11,6 +11,7 @@ from landmark2vec_ros.checks.screening.screen import LISTED, screen
 from landmark2vec_ros.errors import DegenerateError, InputError
 from landmark2vec_ros.landmark_map import Points, Quality
 from landmark2vec_ros.limits import MAX_MAP_LANDMARKS
+from landmark2vec_ros.mapping.build import build_map
 from landmark2vec_ros.settings import SimulationSettings, TrainSettings
 from landmark2vec_ros.simulation import simulate
 from landmark2vec_ros.survey import Odometry, Survey
@@ -194,7 +195,7 @@ def test_readings_shuffled_among_landmarks_are_refused(site, rng):
     survey = simulate(SimulationSettings(scans=800, speed=5.0, **site)).survey
     shuffled = survey.value[np.lexsort([rng.random(len(survey.value)), survey.scan])]
     with pytest.raises(DegenerateError, match="do not change with place"):
-        screened(replace(survey, value=shuffled, odometry={}))
+        build_map(replace(survey, value=shuffled, odometry={}), TrainSettings())
 
 
 def test_codes_for_unheard_are_not_readings():

@@ -19,10 +19,11 @@ SAMPLE = 1000  # vectors compared
 UNUSUAL = 200  # and in a second look
 FEWEST = 30  # vectors, or predicted readings of a landmark, that a verdict needs
 NEIGHBOURS = 8
-MARGIN = 0.1  # of correlation, by which true readings beat shuffled ones
-FAINT = 0.15  # of a signal's typical noise: a smaller change with place is that of a robot that stands
+FOLDS = 4  # of the landmarks; each is predicted from the others
+MARGIN = 0.1  # of correlation, by which readings that change with place beat chance
+FAINT = 0.15  # of the spread of all levels: a landmark's change less than this if the robot stands
 RIDING = 0.3  # of the other landmarks' correlation
-LEADERS = 4  # a standing robot hears fewer landmarks than this, and under a third of all, as the strongest
+LEADERS = 4  # a standing robot hears fewer landmarks than this, and under half of all, as the strongest
 STEADY = 5.0  # dB; and its strongest reading varies by less than this
 VISIT = 20.0  # dB over a landmark's usual level that show a drive past it, however long the robot was parked
 OFTEN = 0.25  # share of the scans that must hear what rides along
@@ -33,6 +34,7 @@ class PlaceEvidence:
     """What the vectors say of themselves."""
 
     placeless: bool  # the readings do not change with place
+    doubtful: bool  # or no more than if their ids were mixed up, as with a few landmarks set out evenly
     riders: Bools  # (L,) strong and often heard, yet the same everywhere
 
 
@@ -43,7 +45,7 @@ def place_evidence(vectors: Survey, rng: np.random.Generator) -> PlaceEvidence:
     """
     usable = np.flatnonzero(vectors.sizes >= VECTOR)
     if len(usable) < max(FEWEST, len(vectors) / 2):
-        return PlaceEvidence(False, np.zeros(len(vectors.ids), dtype=bool))
+        return PlaceEvidence(False, False, np.zeros(len(vectors.ids), dtype=bool))
     evidence = _judge(vectors.take(rng.permutation(usable)[:SAMPLE]), OFTEN, rng)
     if not evidence.placeless:
         return evidence
@@ -58,14 +60,19 @@ def seems_to_stand(vectors: Survey) -> bool:
 
     Those are a handful of scans, and RSS, whose fading and channel hopping can pass for a change of place.
     """
-    signal, (departure, times) = SIGNALS[vectors.signal], _departures(vectors)
-    if not signal.fades:
-        return bool(len(vectors) < FEWEST and departure.std() < FAINT * signal.level(vectors.value).std())
+    if not SIGNALS[vectors.signal].fades:
+        return bool(len(vectors) < FEWEST and _faint(vectors))
+    departure, times = _departures(vectors)
     leader, best = (column[:, 0] for column in largest(vectors, vectors.value, 1))
     share = np.unique(leader, return_counts=True)[1] / len(leader)
     passed = (vectors.landmark == leader[vectors.scan]) & ((departure > VISIT) | (times < len(vectors) / 2))
-    few_leaders = np.exp(-share @ np.log(share)) < min(LEADERS, len(vectors.ids) / 3)
+    few_leaders = np.exp(-share @ np.log(share)) < min(LEADERS, len(vectors.ids) / 2)
     return bool(few_leaders and best.std() < STEADY and len(np.unique(vectors.landmark[passed])) < LEADERS)
+
+
+def _faint(vectors: Survey) -> bool:
+    """Whether each landmark's level changes far less than the landmarks differ, as by drift or people passing."""
+    return bool(_departures(vectors)[0].std() < FAINT * SIGNALS[vectors.signal].level(vectors.value).std())
 
 
 def _departures(vectors: Survey) -> tuple[Floats, Ints]:
@@ -80,32 +87,32 @@ def _judge(sample: Survey, often: float, rng: np.random.Generator) -> PlaceEvide
     moments = _moments(sample)
     pooled = moments.sum(axis=1)
     overall, chance = float(_correlation(pooled)), float(_correlation(_moments(shuffled).sum(axis=1)))
-    change = overall * np.sqrt(pooled[1] / max(pooled[0], 1))
-    flat = overall < max(chance, 0.0) + MARGIN or change < FAINT * SIGNALS[sample.signal].typical[2]
+    enough = bool(pooled[0] >= FEWEST * VECTOR)
+    placeless = enough and bool(overall < MARGIN + 2 / np.sqrt(pooled[0]) or _faint(sample))
 
     heard, level = fingerprints(sample)
     times = heard.getnnz(axis=0)
     strong = np.asarray(level.sum(axis=0)).ravel() > np.median(level.data) * times
     suspects = strong & (times > often * len(sample)) & (moments[0] >= FEWEST)
     riders = suspects & (_correlation(moments) < RIDING * overall) & (overall > RIDING)
-    return PlaceEvidence(bool(flat and pooled[0] >= FEWEST * VECTOR), riders)
+    return PlaceEvidence(placeless, placeless or (enough and overall < chance + MARGIN), riders)
 
 
 def _moments(sample: Survey) -> Floats:
     """(4, L) count, and sums of actual², predicted² and their product, of levels about each landmark's mean.
 
-    The landmarks are split in two halves, and a reading is predicted by the scans most like its own in the other half.
+    The landmarks are split in folds, and a reading is predicted by the scans most like its own in the other folds.
     """
     count, (heard, features) = len(sample.ids), fingerprints(sample)
     cells, centred, times = features.tocoo(), features.copy(), heard.getnnz(axis=0)
     centred.data = cells.data - (np.bincount(cells.col, cells.data, count) / np.maximum(times, 1))[cells.col]
-    half = np.argsort(np.argsort(-times, kind="stable")) % 2
+    fold = np.argsort(np.argsort(-times, kind="stable")) % FOLDS
     neighbours, moments = min(NEIGHBOURS, len(sample) // 10), np.zeros((4, count))
-    for number in np.unique(half[cells.col]):
-        gram = (features[:, half != number] @ features[:, half != number].T).toarray()
+    for number in np.unique(fold[cells.col]):
+        gram = (features[:, fold != number] @ features[:, fold != number].T).toarray()
         distance = gram.diagonal() - 2 * gram
         np.fill_diagonal(distance, np.inf)
-        own = np.flatnonzero(half[cells.col] == number)
+        own = np.flatnonzero(fold[cells.col] == number)
         nearest = np.argpartition(distance, neighbours, axis=1)[cells.row[own], :neighbours]
         at = nearest.ravel(), np.repeat(cells.col[own], neighbours)
         total, votes = (np.asarray(table[at]).reshape(-1, neighbours).sum(axis=1) for table in (centred, heard))

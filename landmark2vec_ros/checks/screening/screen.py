@@ -37,7 +37,8 @@ class Screened:
 
     survey: Survey
     devices: Devices
-    placeless: bool  # the readings alone show no geometry, so the fit has to
+    placeless: bool  # the readings do not change with place
+    doubtful: bool  # the readings alone show no geometry, so the fit has to
 
 
 def screen(survey: Survey, anchors: Points | None, settings: TrainSettings, quality: Quality) -> Screened:
@@ -60,7 +61,7 @@ def screen(survey: Survey, anchors: Points | None, settings: TrainSettings, qual
         _require_motion(survey, evidence.placeless or seems_to_stand(vectors))
 
     devices = find_devices(vectors, stated, rng) if SIGNALS[survey.signal].fades else Devices.separate(len(stated))
-    return Screened(survey, devices, evidence.placeless)
+    return Screened(survey, devices, evidence.placeless, evidence.doubtful)
 
 
 def _drop_non_readings(survey: Survey) -> Survey:
