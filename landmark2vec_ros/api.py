@@ -20,7 +20,7 @@ from .progress import Progress, silent
 from .settings import LocalizeSettings, SimulationSettings, TrainSettings
 from .storage.atomic import text_output
 from .storage.fixes import NamedFixes, names_of, read_fixes, write_fixes
-from .storage.inputs import PathLike, kind_of, read_survey
+from .storage.inputs import PathLike, kind_of, read_survey, require_signal, with_signal
 from .storage.map_folder import check_map_output, read_map, write_map
 from .storage.outputs import EVALUATION_START, FIXES_START, check_file_output
 from .storage.simulated import check_simulation_output, write_simulation
@@ -76,13 +76,15 @@ def localize(
     settings: LocalizeSettings | None = None,
     progress: Progress = silent,
 ) -> NamedFixes:
-    """A fix for each scan, tracked where the survey has odometry, and saved if `output` names a file."""
+    """A fix for each scan, tracked where the scans have times, and saved if `output` names a file."""
     if output is not None:
         check_file_output(output, [*_paths(survey), *_paths(landmark_map)], FIXES_START)
     landmark_map = _map(landmark_map)
-    survey = _survey(survey, landmark_map.model.signal.name, progress)
+    if not isinstance(survey, Survey):
+        survey = read_survey(survey, map_signals=landmark_map.signals, progress=progress)
+    require_signal(survey, landmark_map.signals)
     found = localizer.localize(landmark_map, survey, settings, progress)
-    fixes = NamedFixes(found.t, found.pose, found.covariance, found.status, survey.scan_names)
+    fixes = NamedFixes(found.t, found.pose, found.covariance, found.status, survey.scan_names, tilt=found.tilt)
     if output is not None:
         write_fixes(output, fixes)
     return fixes
@@ -150,9 +152,7 @@ def inspect(recording: Recording, *, signal: str | None = None, msg_paths: Seque
 def _survey(given: Recording, signal: str | None, progress: Progress) -> Survey:
     if not isinstance(given, Survey):
         return read_survey(given, signal=signal, progress=progress)
-    if signal not in (None, given.signal):
-        raise InputError(f"the survey holds {given.signal} readings where {signal} is needed; check the signal")
-    return given
+    return with_signal(given, signal)
 
 
 def _map(given: LandmarkMap | PathLike) -> LandmarkMap:

@@ -22,21 +22,25 @@ class Bridge:
 
     def __init__(self) -> None:
         self.restarts = 0
-        self._last: tuple[float, float, float, float] | None = None  # t, x, y, yaw as reported
+        self.rise = 0.0  # m to add to a reported z
+        self._last: tuple[float, float, float, float, float] | None = None  # t, x, y, yaw, z as reported
         self._speed = self._turn_rate = 0.0
         self._origin: Floats = np.zeros(3)  # the odometry's present frame in its first
 
-    def carry(self, t: float, x: float, y: float, yaw: float) -> Pose:
+    def carry(self, t: float, x: float, y: float, yaw: float, z: float = 0.0) -> Pose:
         """A finite reported pose, later than the last, in the frame that the odometry began with."""
-        last, self._last = self._last, (t, x, y, yaw)
+        last, self._last = self._last, (t, x, y, yaw, z)
         if last is not None:
-            elapsed, step = t - last[0], math.hypot(x - last[1], y - last[2])
+            elapsed, across, climb = t - last[0], math.hypot(x - last[1], y - last[2]), z - last[4]
+            step = math.hypot(across, climb)
+            leap = step if abs(z) < ORIGIN else across  # a lift moves straight up from the origin
             swing = abs(math.remainder(yaw - last[3], math.tau))
-            if (step > LEAP or swing > LEAP) and self._is_restart(
-                elapsed, step, swing, max(math.hypot(x, y), abs(yaw))
+            if (leap > LEAP or swing > LEAP) and self._is_restart(
+                elapsed, leap, swing, max(math.hypot(x, y), abs(yaw))
             ):
-                end = compose(self._origin, np.array(last[1:]))
+                end = compose(self._origin, np.array(last[1:4]))
                 self._origin = compose(end, between(np.array([x, y, yaw]), np.zeros(3)))
+                self.rise -= climb
                 self.restarts += 1
             else:
                 self._speed, self._turn_rate = step / elapsed, swing / elapsed

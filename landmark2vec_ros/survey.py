@@ -75,6 +75,11 @@ class Odometry:
     pose: Floats  # (M, 3) x, y, yaw
     spatial: Floats | None = None  # (M, 3) z, roll, pitch, in a frame whose z is up; None if it is planar
 
+    @classmethod
+    def of(cls, t: Floats, pose: Floats, spatial: Floats) -> Odometry:
+        """The odometry of these columns, which is planar if it neither climbs nor tilts."""
+        return cls(t, pose, spatial if np.ptp(spatial[:, 0]) or spatial[:, 1:].any() else None)
+
     def at(self, t: Floats) -> Floats:
         """Poses (N, 3) interpolated at times (N,), and held beyond either end."""
         x, y, yaw = (np.interp(t, self.t, axis) for axis in (*self.pose[:, :2].T, np.unwrap(self.pose[:, 2])))

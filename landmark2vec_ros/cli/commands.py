@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from argparse import Namespace
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from dataclasses import fields
 from pathlib import Path
 
@@ -25,7 +25,7 @@ from . import summary
 from .parser import UsageError
 from .terminal import progress_bar, show
 
-READING_OPTIONS = ("config", "odom", "poses", "pose_columns", "ignore_columns", "unit", "msg_paths")
+READING_OPTIONS = ("config", "odom", "poses", "sensors", "pose_columns", "ignore_columns", "unit", "msg_paths")
 
 
 def demo(arguments: Namespace) -> None:
@@ -36,9 +36,15 @@ def demo(arguments: Namespace) -> None:
 
 def train(arguments: Namespace) -> None:
     settings = _settings(TrainSettings, arguments, "trainer", others=parameters_in(arguments.config, "**"))
-    signal = arguments.signal or parameters_in(arguments.config, "collector").get("signal")
-    if not arguments.inputs and (arguments.odom or arguments.poses):
-        raise UsageError("--odom and --poses belong to an INPUT, and there is none; add it, or leave them out")
+    signal = arguments.signal
+    if not arguments.inputs:
+        if arguments.odom or arguments.poses or arguments.sensors:
+            raise UsageError(
+                "--odom, --poses and --sensors belong to an INPUT, and there is none; add it, or drop them"
+            )
+        collector = parameters_in(arguments.config, "collector")
+        signals = {value for name, value in collector.items() if name.rpartition(".")[2] == "signal"}
+        signal = signal or (collector.get("signal") if len(signals) == 1 else None)
     check_map_output(arguments.output, [*_input_files(arguments), arguments.anchors])
     anchors = read_points(arguments.anchors) if arguments.anchors else None
     earlier = read_map(arguments.align_to) if arguments.align_to else None
@@ -65,7 +71,7 @@ def localize(arguments: Namespace) -> None:
     check_file_output(arguments.output, [*_input_files(arguments), arguments.map], FIXES_START)
     landmark_map = read_map(arguments.map)
     with progress_bar() as progress:
-        survey = _read(arguments, landmark_map.model.signal.name, progress)
+        survey = _read(arguments, arguments.signal, progress, landmark_map.signals)
         fixes = api.localize(landmark_map, survey, arguments.output, settings=settings, progress=progress)
     show([*summary.of_survey(survey), *summary.of_fixes(fixes, survey, landmark_map), f"Wrote {arguments.output}"])
 
@@ -109,7 +115,8 @@ def inspect(arguments: Namespace) -> None:
             survey = _read(arguments, arguments.signal, progress)
         except UnknownSignal:
             names = [name for name, signal in SIGNALS.items() if not signal.telltale]
-            survey, options = _read(arguments, names[0], progress), " or ".join(f"--signal {name}" for name in names)
+            survey = _read(arguments, None, progress, names[:1])
+            options = " or ".join(f"--signal {name}" for name in names)
             show([f"The values are not dBm, and are shown as {names[0]}s; train needs {options}."])
     show(api.inspect(survey).split("\n"))
 
@@ -128,10 +135,10 @@ def _settings(kind: type[S], arguments: Namespace, node: str = "", others: Conta
     return kind.from_mapping(configured | {name: getattr(arguments, name) for name in names if name in arguments})
 
 
-def _read(arguments: Namespace, signal: str | None, progress: Progress) -> Survey:
+def _read(arguments: Namespace, signal: str | None, progress: Progress, map_signals: Sequence[str] = ()) -> Survey:
     options = {name: getattr(arguments, name) for name in READING_OPTIONS}
-    return read_survey(arguments.inputs, signal=signal, progress=progress, **options)
+    return read_survey(arguments.inputs, signal=signal, map_signals=map_signals, progress=progress, **options)
 
 
 def _input_files(arguments: Namespace) -> list[Path]:
-    return [*arguments.inputs, *(arguments.odom or ()), *(arguments.poses or ()), arguments.config]
+    return [*arguments.inputs, *(arguments.odom or ()), *(arguments.poses or ()), arguments.sensors, arguments.config]

@@ -67,7 +67,7 @@ def _train(parser: Parser) -> None:
     _output(parser, "MAP", "folder for the map: a new one, or an earlier map to replace", required=True)
     parser.add_argument("--anchors", type=Path, metavar="CSV", help="known landmarks: landmark,x,y[,z]")
     parser.add_argument("--align-to", type=Path, metavar="MAP", help="an earlier map whose frame to keep")
-    _reading(parser, signal=True, poses=True)
+    _reading(parser, poses=True)
     _settings(parser, TrainSettings)
 
 
@@ -75,7 +75,7 @@ def _localize(parser: Parser) -> None:
     parser.add_argument("map", type=Path, metavar="MAP", help="a map folder")
     parser.add_argument("inputs", nargs=1, type=Path, metavar="INPUT", help=INPUT_HELP)
     _output(parser, "FIXES", "CSV file for the fixes; a name ending in .tum gives evo's format", required=True)
-    _reading(parser, signal=False, poses=False)
+    _reading(parser, poses=False)
     _settings(parser, LocalizeSettings)
 
 
@@ -95,7 +95,7 @@ def _evaluate(parser: Parser) -> None:
 
 def _inspect(parser: Parser) -> None:
     parser.add_argument("inputs", nargs=1, type=Path, metavar="INPUT", help=INPUT_HELP)
-    _reading(parser, signal=True, poses=True)
+    _reading(parser, poses=True)
 
 
 def _simulate(parser: Parser) -> None:
@@ -109,14 +109,19 @@ def _output(parser: Parser, name: str, description: str, **options: Any) -> None
     parser.add_argument("-o", "--output", type=Path, metavar=name, help=description, **options)
 
 
-def _reading(parser: Parser, *, signal: bool, poses: bool) -> None:
+def _reading(parser: Parser, *, poses: bool) -> None:
     """The options of `read_survey`, under its names for them."""
-    parser.set_defaults(signal=None, poses=None, pose_columns=())
+    parser.set_defaults(poses=None, pose_columns=())
     add = parser.add_argument_group("reading the input").add_argument
-    if signal:
-        add("--signal", choices=SIGNAL_NAMES, help="what the values are (default: as the input or --config says)")
+    add("--signal", choices=SIGNAL_NAMES, help="the one signal to use (default: all that the input or --config names)")
     add("--config", type=Path, metavar="YAML", help="the nodes' parameter file: a bag's sources, and settings")
-    add("--odom", action="append", metavar="CSV", help="odometry: t,x,y,yaw; once for each input")
+    add(
+        "--odom",
+        action="append",
+        metavar="CSV",
+        help="odometry: t,x,y,yaw, t,x,y,z,qx,qy,qz,qw or a TUM file; or an IMU's t,qx,qy,qz,qw; once for each input",
+    )
+    add("--sensors", type=Path, metavar="CSV", help="mounts on the base: sensor,x,y,z[,roll,pitch,yaw]")
     if poses:
         add(
             "--poses",
@@ -125,9 +130,7 @@ def _reading(parser: Parser, *, signal: bool, poses: bool) -> None:
             help="known poses: scan or t, x,y[,z][,yaw][,sigma]; once for each input",
         )
         add("--pose-columns", type=_names, default=(), metavar="X,Y[,Z[,YAW]]", help="a table's columns of known poses")
-    add(
-        "--ignore-columns", type=_names, default=(), metavar="A,B", help="a wide table's columns that are not landmarks"
-    )
+    add("--ignore-columns", type=_names, default=(), metavar="A,B", help="a table's columns to leave unread")
     add("--unit", help="unit of a table's values, such as percent, cm or mm (default: dBm, m or px)")
     add(
         "--msg-path",

@@ -12,6 +12,8 @@ import numpy as np
 from ..evaluation import ALIGNMENTS, Errors, Evaluation, FixEvaluation
 from ..landmark_map import OWN_FRAME, LandmarkMap
 from ..localization.fix import Fixes
+from ..models import SIGNALS
+from ..storage.sensor_summary import describe_sensors
 from ..storage.tables.odometry import OUTSIDE
 from ..survey import Survey
 from ..trajectory import Trajectory
@@ -22,20 +24,23 @@ FAR_OFF = 3.0  # times the extent of the map, for a typical range that cannot be
 
 
 def size_of(survey: Survey) -> str:
-    readings = counted(len(survey.value), f"{survey.signal} reading")
+    readings = counted(len(survey.value), f"{' and '.join(survey.signals)} reading")
     return f"{readings} of {counted(len(survey.ids), 'landmark')} in {counted(len(survey), 'scan')}"
 
 
 def of_survey(survey: Survey) -> Iterator[str]:
     drives, known = len(np.unique(survey.drive)), int(survey.has_position.sum())
+    spatial = any(track.spatial is not None for track in survey.odometry.values())
     extras = {
         f"{drives} drives": drives > 1 and OUTSIDE not in survey.dropped,  # such scans count as drives of their own
-        "odometry": bool(survey.odometry),
+        "3-D odometry" if spatial else "odometry": bool(survey.odometry),
+        "an IMU": survey.has_attitude,
         "bearings": np.isfinite(survey.bearing).any(),
         counted(known, "known pose"): known > 0,
     }
     present = ", ".join(name for name, there in extras.items() if there)
     yield f"Read {size_of(survey)}" + (f", with {present}" if present else "")
+    yield from (f"  {line}" for line in describe_sensors(survey))
     for why, count in survey.dropped.items():
         if why == OUTSIDE:
             yield f"  {counted(count, 'scan')} outside the odometry's time span, used without it; check both clocks"
@@ -44,7 +49,7 @@ def of_survey(survey: Survey) -> Iterator[str]:
 
 
 def of_map(landmark_map: LandmarkMap) -> Iterator[str]:
-    model, quality = landmark_map.model, landmark_map.quality
+    quality = landmark_map.quality
     unit = "m" if landmark_map.scale_known else "map units"
     yield (
         f"Mapped {counted(len(landmark_map.ids), 'landmark')} in {landmark_map.dim}-D, "
@@ -58,11 +63,14 @@ def of_map(landmark_map: LandmarkMap) -> Iterator[str]:
             f"  in the earlier map's frame: {counted(shared, 'landmark')} in both, "
             f"a median of {quality.figures['median_shift_from_earlier_map']:.3g} {unit} from where they were"
         )
-    gain, slope = model.signal.term_names
-    yield (
-        f"  median {gain} {np.median(model.gain):.3g} {model.signal.level_unit}, {slope} {np.median(model.slope):.3g}, "
-        f"noise {model.noise:.3g} {model.signal.level_unit.replace('dBm', 'dB')}"
-    )
+    for layer in landmark_map.layers:
+        model, (gain, slope) = layer.model, layer.model.signal.term_names
+        whose = f"{layer.sensor}, {counted(len(layer.rows), 'landmark')}: " if len(landmark_map.layers) > 1 else ""
+        unit = model.signal.level_unit
+        yield (
+            f"  {whose}median {gain} {np.median(model.gain):.3g} {unit}, "
+            f"{slope} {np.median(model.slope):.3g}, noise {model.noise:.3g} {unit.replace('dBm', 'dB')}"
+        )
     yield from _by_reason("left out", quality.left_out)
     yield from _by_reason("in doubt", quality.suspect)
     yield from (f"Warning: {warning}" for warning in quality.warnings)
@@ -75,11 +83,13 @@ def of_fixes(fixes: Fixes, survey: Survey, landmark_map: LandmarkMap) -> Iterato
     yield f"Located {located:,} of {counted(len(fixes), 'scan')} in {landmark_map.frame_id}: {statuses}"
     if unknown := [name for name in survey.ids if name not in landmark_map.index]:
         yield f"  not on the map, {len(unknown):,} of {counted(len(survey.ids), 'id')}: {_some(unknown)}"
+    if unused := [signal for signal in survey.signals if signal not in landmark_map.signals]:
+        yield f"  not used: the {' and '.join(unused)} readings, as the map was made without any"
     if not located:
         yield f"Warning: no scan was located; {_why_unlocated(survey, landmark_map)}"
     if not landmark_map.scale_known:
-        unused = ", so odometry was not used" if survey.odometry else ""
-        yield f"Warning: this map's units are not metres{unused}; train it with --odom, --anchors or --poses"
+        odometry = ", so odometry was not used" if survey.odometry else ""
+        yield f"Warning: this map's units are not metres{odometry}; train it with --odom, --anchors or --poses"
 
 
 def of_trajectory(trajectory: Trajectory, landmark_map: LandmarkMap, output: Path) -> Iterator[str]:
@@ -123,10 +133,11 @@ def of_fix_evaluation(result: FixEvaluation, evaluation: Evaluation | None, land
 
 def _why_unlocated(survey: Survey, landmark_map: LandmarkMap) -> str:
     """The likely cause that no scan has a fix, and its remedy."""
-    values = survey.on_landmarks(landmark_map.ids).value
+    name = next(signal for signal in landmark_map.signals if signal in survey.signals)
+    values = survey.of_signal(name).on_landmarks(landmark_map.ids).value
     if not len(values):
         return f"no id is on the map, whose ids are {_some(landmark_map.ids)}; check the map and the ids' spelling"
-    signal, typical = landmark_map.model.signal, float(np.median(values))
+    signal, typical = SIGNALS[name], float(np.median(values))
     extent = float(np.linalg.norm(np.ptp(landmark_map.positions, axis=0)))
     if signal.metric and typical > FAR_OFF * extent:
         return (

@@ -35,7 +35,7 @@ class Collection:
         self._motion = Motion(settings, self._frames)
         self._known = KnownPoses(settings, self._frames, self._clock)
         self._sources = [Source(source, settings, self._frames, self._clock) for source in settings.sources]
-        self._window = Window(window_length(settings.signal, settings.window))
+        self._window = Window(window_length([settings.signal], settings.window))
         self._events: list[Event] = []
         self._received = self._stamp = -math.inf  # of the last message, and of the last scan
         self.statuses = [*(source.status for source in self._sources), self._motion.status]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 Vector: TypeAlias = tuple[float, float, float]
@@ -23,10 +24,18 @@ def from_message(position: Any, rotation: Any) -> Rigid | None:
 
 def from_euler(x: float, y: float, z: float, roll: float, pitch: float, yaw: float) -> Rigid:
     """The motion with these angles about the fixed x, y and z axes, as in URDF."""
-    about_x = (0.0, 0.0, 0.0, math.sin(roll / 2), 0.0, 0.0, math.cos(roll / 2))
-    about_y = (0.0, 0.0, 0.0, 0.0, math.sin(pitch / 2), 0.0, math.cos(pitch / 2))
-    about_z = (x, y, z, 0.0, 0.0, math.sin(yaw / 2), math.cos(yaw / 2))
-    return chain(about_z, chain(about_y, about_x))
+    cr, sr, cp, sp = math.cos(roll / 2), math.sin(roll / 2), math.cos(pitch / 2), math.sin(pitch / 2)
+    return chain(
+        (x, y, z, 0.0, 0.0, math.sin(yaw / 2), math.cos(yaw / 2)), (0, 0, 0, sr * cp, cr * sp, -sr * sp, cr * cp)
+    )
+
+
+def angles(quaternion: Any, atan2: Callable[[Any, Any], Any] = math.atan2) -> Any:
+    """Roll, pitch and yaw of a unit quaternion x, y, z, w: the inverse of `from_euler`. `np.arctan2` takes (4, N)."""
+    x, y, z, w = quaternion
+    ahead, left = 1 - 2 * (y * y + z * z), 2 * (w * z + x * y)
+    pitch = atan2(2 * (w * y - x * z), (ahead * ahead + left * left) ** 0.5)
+    return atan2(2 * (w * x + y * z), 1 - 2 * (x * x + y * y)), pitch, atan2(left, ahead)
 
 
 def turn(motion: Rigid, vector: Vector) -> Vector:

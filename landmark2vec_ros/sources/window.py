@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -15,9 +16,9 @@ from .readings import Readings
 LATE = 0.1  # s that an open window waits for a reading that is still on its way
 
 
-def window_length(signal: str, window: float = math.nan) -> float:
-    """The window in seconds: the given one, or else what suits the signal."""
-    return SIGNALS[signal].window if math.isnan(window) else window
+def window_length(signals: Iterable[str], window: float = math.nan) -> float:
+    """The window in seconds: the given one, or else the shortest that suits one of the signals."""
+    return min(SIGNALS[signal].window for signal in signals) if math.isnan(window) else window
 
 
 def window_starts(t: Floats, length: float) -> Ints:

@@ -20,7 +20,8 @@ from . import npy
 from .bags import is_bag
 from .config_file import read_parameters
 from .tables.long import merge_scans
-from .tables.odometry import with_odometry
+from .tables.mounts import with_mounts
+from .tables.odometry import read_motion, with_motion
 from .tables.poses import read_poses, with_poses
 from .tables.readings import read_readings
 from .values import Values
@@ -30,6 +31,7 @@ PerInput: TypeAlias = "PathLike | Sequence[PathLike | None] | None"
 Kind = Literal["bag", "database", "matrix", "table"]
 
 SQLITE = b"SQLite format 3\0"
+RECORDINGS = ("bag", "database")
 WHOLE_SCAN = 3  # readings: enough for a fix
 SPREADSHEETS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -41,16 +43,20 @@ def read_survey(
     config: PathLike | None = None,
     odom: PerInput = None,
     poses: PerInput = None,
+    sensors: PathLike | None = None,
     pose_columns: Sequence[str] = (),
     ignore_columns: Sequence[str] = (),
     unit: str | None = None,
     msg_paths: Sequence[PathLike] = (),
+    map_signals: Sequence[str] = (),
     progress: Progress = silent,
 ) -> Survey:
     """Read survey databases, bags, tables or matrices as drives through one site.
 
     `odom` and `poses` name a table for each input, or None for an input that has none. `config` is a ROS parameter
     file, whose collector section says how to read a bag. `pose_columns`, `ignore_columns` and `unit` concern tables.
+    `sensors` names a table of mounts. `signal` keeps only that signal, and is that of values that name none; without
+    it, those are of the collector's signal, or of the one of `map_signals` that fits them.
     """
     paths = [Path(inputs)] if isinstance(inputs, str | Path) else [Path(path) for path in inputs]
     if not paths:
@@ -63,30 +69,54 @@ def read_survey(
     if unit and not {"table", "matrix"}.intersection(kinds):
         raise InputError("--unit is for a CSV or .npy input; for a bag, set unit in the source's part of --config")
     parameters = parameters_in(config, "collector")
-    signal = signal or parameters.get("signal")
+    default = signal or (map_signals[0] if len(map_signals) == 1 else parameters.get("signal"))
     surveys: list[Survey] = []
     for path, kind, odom_path, poses_path in zip(
         paths, kinds, _paired(odom, paths, "--odom"), _paired(poses, paths, "--poses"), strict=True
     ):
-        if kind in ("bag", "database"):
-            survey = _read_recording(path, kind, parameters, signal, msg_paths, progress)
+        motion = read_motion(odom_path) if odom_path else None
+        if kind in RECORDINGS:
+            survey = with_signal(_read_recording(path, kind, parameters, default, msg_paths, progress), signal, path)
         else:
-            values = Values(path, signal, unit)
+            values = Values(path, default, unit, map_signals)
             found = (
                 npy.read_npy(values)
                 if kind == "matrix"
                 else read_readings(values, pose_columns, ignore_columns, progress)
             )
-            survey = _checked(path, replace(found, dropped=values.dropped))
-            if not odom_path and not survey.complete.all():
+            survey = with_signal(_checked(path, replace(found, dropped=values.dropped)), signal, path)
+            if (motion is None or motion.is_imu) and not survey.complete.all():
                 survey = _in_windows(survey, CollectorSettings.from_parameters(parameters).window)
-        if odom_path:
-            survey = with_odometry(survey, odom_path)
+        if motion:
+            survey = with_motion(survey, motion)
         if poses_path:
             survey = with_poses(survey, read_poses(poses_path, len(surveys), len(paths)))
         surveys.append(survey)
     survey = Survey.join(surveys)
+    if sensors:
+        survey = with_mounts(survey, Path(sensors), np.array([kind not in RECORDINGS for kind in kinds]))
     return replace(survey, dropped={why: count for why, count in survey.dropped.items() if count})
+
+
+def with_signal(survey: Survey, signal: str | None, origin: object = "the survey") -> Survey:
+    """The readings of one signal, if one is named. The others are counted, and scans that only held those go."""
+    if signal is None or survey.signals == [signal]:
+        return survey
+    require_signal(survey, [signal], origin)
+    kept = survey.of_signal(signal)
+    others = " and ".join(name for name in survey.signals if name != signal)
+    dropped = {**survey.dropped, f"{others} readings, as {signal} was chosen": len(survey.value) - len(kept.value)}
+    kept = kept.take(np.flatnonzero((kept.sizes > 0) | (survey.sizes == 0)))
+    return replace(_only_heard(kept), dropped=dropped)
+
+
+def require_signal(survey: Survey, needed: Sequence[str], origin: object = "the survey") -> None:
+    """Refuse a survey that has none of these signals."""
+    if not set(needed).intersection(survey.signals):
+        raise InputError(
+            f"{origin} holds {' and '.join(survey.signals)} readings where {' or '.join(needed)} is needed; "
+            "check the signal and the input"
+        )
 
 
 def kind_of(path: Path) -> Kind:
@@ -122,38 +152,37 @@ def _read_recording(
     if kind == "bag":
         from .bag_survey import read_bag
 
-        survey = read_bag(path, parameters, signal, [Path(folder) for folder in msg_paths], progress)
-    else:
-        from .survey_db import read_survey_db
+        return read_bag(path, parameters, signal, [Path(folder) for folder in msg_paths], progress)
+    from .survey_db import read_survey_db
 
-        survey = read_survey_db(path)
-    if signal not in (None, survey.signal):
-        raise InputError(
-            f"{path} holds {survey.signal} readings where {signal} is needed; check the signal and the input"
-        )
-    return survey
+    return read_survey_db(path)
 
 
 def _checked(path: Path, survey: Survey) -> Survey:
     """The survey with only the ids that were heard, none of them too long."""
     if not len(survey.value):
         raise InputError(f'{path} holds no {survey.signal} readings, only gaps or "unheard"; check it and the signal')
-    heard = np.zeros(len(survey.ids), dtype=bool)
-    heard[survey.landmark] = True
-    ids = [name for name, was in zip(survey.ids, heard.tolist(), strict=True) if was]
-    for name in ids:
+    survey = _only_heard(survey)
+    for name in survey.ids:
         if len(name.encode()) > MAX_ID_BYTES:
             raise InputError(
                 f"{path}: the id {name[:30]}... is longer than the limit of {MAX_ID_BYTES} bytes; shorten it"
             )
-    return survey.on_landmarks(ids)
+    return survey
+
+
+def _only_heard(survey: Survey) -> Survey:
+    heard = np.zeros(len(survey.ids), dtype=bool)
+    heard[survey.landmark] = True
+    return survey.on_landmarks([name for name, was in zip(survey.ids, heard.tolist(), strict=True) if was])
 
 
 def _in_windows(survey: Survey, window: float) -> Survey:
     """Scans of readings that came one at a time. Those that mostly share their time with others are scans already."""
-    if np.isnan(window) and np.median(survey.sizes) >= WHOLE_SCAN:
+    per_signal = max(np.median(survey.of_signal(signal).sizes) for signal in survey.signals)
+    if np.isnan(window) and per_signal >= WHOLE_SCAN:
         return survey
-    starts = window_starts(survey.scan_t, window_length(survey.signal, window))
+    starts = window_starts(survey.scan_t, window_length(survey.signals, window))
     return merge_scans(survey, np.repeat(np.arange(len(starts) - 1), np.diff(starts)))
 
 

@@ -21,6 +21,7 @@ from ..survey import Survey
 from ..wording import counted
 from .bag_config import COLLECTOR, Suggestion, suggest_config
 from .bag_survey import collect, collection_for, open_bag
+from .sensor_summary import describe_sensors, describe_values
 from .tables.odometry import OUTSIDE
 
 if TYPE_CHECKING:
@@ -53,23 +54,26 @@ def describe_survey(survey: Survey) -> Inspection:
     heard = np.bincount(survey.landmark, minlength=len(survey.ids))
     drives = np.unique(survey.drive).tolist()
     lines = [
-        f"Readings:  {len(survey.value):,} of {survey.signal} in {counted(len(survey), 'scan')}"
+        f"Readings:  {len(survey.value):,} of {' and '.join(survey.signals)} in {counted(len(survey), 'scan')}"
         + ("" if OUTSIDE in survey.dropped else f" and {counted(len(drives), 'drive')}")
     ]
     if len(survey.value):
         busiest = [
             f"{survey.ids[row]} ({heard[row]})" for row in np.argsort(-heard, kind="stable")[: (heard > 0).sum()]
         ]
-        bearings = np.isfinite(survey.bearing).mean()
+        sensors = [f"Sensor:    {line}" for line in describe_sensors(survey)]
         lines += [
-            f"Values:    {survey.value.min():.4g} to {survey.value.max():.4g} {SIGNALS[survey.signal].unit}"
-            + (f", {bearings:.0%} with a bearing" if bearings else ""),
+            *(sensors or [f"Values:    {describe_values(survey, np.arange(len(survey.value)))}"]),
             f"Landmarks: {len(busiest):,}, typically {np.median(survey.sizes):.0f} in a scan: {some(busiest)}",
             f"Scans:     {_pace([survey.scan_t[survey.drive == drive] for drive in drives])}",
         ]
     tracks = list(survey.odometry.values())
     length = sum(np.hypot(*np.diff(track.pose[:, :2], axis=0).T).sum() for track in tracks)
     lines.append(f"Odometry:  {length:.1f} m, {_pace([track.t for track in tracks])}" if tracks else "Odometry:  none")
+    if climbs := [np.ptp(track.spatial[:, 0]) for track in tracks if track.spatial is not None]:
+        lines[-1] += f"; in 3-D, over {max(climbs):.1f} m of height"
+    if survey.has_attitude:
+        lines.append(f"IMU:       an orientation at {np.isfinite(survey.attitude[:, 0]).mean():.0%} of the readings")
     if known := int(survey.has_position.sum()):
         lines.append(f"Known:     the poses of {counted(known, 'scan')}, in {survey.known_frame or 'map'}")
     lines += [f"Left out:  {count:,} {reason}" for reason, count in survey.dropped.items()]
@@ -92,7 +96,7 @@ def _try(bag: Bag, suggestion: Suggestion) -> Inspection:
     try:
         if suggestion.parameters is not None:
             survey = collect(bag, collection_for(bag, suggestion.parameters))
-            return replace(describe_survey(survey), config=f"{COLLECTOR}\n    signal: {survey.signal}")
+            return replace(describe_survey(survey), config=f"{COLLECTOR}\n    signal: {survey.signals[0]}")
         cause = f"no topic has familiar fields, and none is {cloud.TOPIC}; docs/sensors.md shows how to write a config"
     except InputError as error:
         cause = str(error)
@@ -142,7 +146,7 @@ def _verdict(survey: Survey, lasting: int) -> tuple[bool, list[str]]:
         screened = screen(survey, None, TrainSettings(), quality)
     except (DegenerateError, InputError) as error:
         return False, [f"Not enough to map from: {error}."]
-    metric = SIGNALS[survey.signal].metric or survey.odometry or survey.has_position.any()
+    metric = any(SIGNALS[name].metric for name in survey.signals) or survey.odometry or survey.has_position.any()
     scale = "in metres" if metric else "up to scale; odometry or three known points would give metres"
     doubt = ["The readings alone change little with place, so the map may be poor."] * screened.placeless
     return True, [f"Enough to map {len(screened.survey.ids):,} landmarks from, {scale}.", *doubt, *quality.warnings]

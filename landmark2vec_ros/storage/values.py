@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -32,6 +32,7 @@ class Values:
     path: Path
     signal: str | None
     unit: str | None
+    likely: Sequence[str] = ()  # the signals to expect, if nothing else tells
     dropped: Counter[str] = field(default_factory=Counter)
 
     def adopt(self, unit: str, *, strict: bool = True) -> bool:
@@ -53,6 +54,8 @@ class Values:
             measured = _measured(sample)
             typical = np.median(measured) if len(measured) else np.nan
             self.signal = next((name for name, signal in SIGNALS.items() if _tells(signal, typical)), None)
+        if self.signal is None and len(rest := [name for name in self.likely if not SIGNALS[name].telltale]) == 1:
+            self.signal = rest[0]
         if self.signal is None:
             *names, last = SIGNALS
             raise UnknownSignal(

@@ -5,7 +5,7 @@ import pytest
 
 from landmark2vec_ros import Fixes, InputError, read_fixes, read_points, read_survey, write_fixes
 from landmark2vec_ros.storage.fixes import NamedFixes
-from landmark2vec_ros.storage.tables.odometry import read_odometry
+from landmark2vec_ros.storage.tables.odometry import read_motion
 
 READINGS = "t,scan,landmark,value\n1,first,a,-50\n2,007,a,-51\n3,7,a,-52\n4,8.0,a,-53\n"
 ODOMETRY = "t,x,y,yaw\n0,5,0,0\n2,6,0,0\n5,7,0,0\n"
@@ -77,7 +77,8 @@ def test_poses_that_cannot_be_right_are_refused(file, text, message):
 
 def test_odometry_skips_bad_rows_and_bridges_a_restart(file):
     rows = ["0,10,5,1.5708", "0.2,10,5.2,1.5708", "0.1,10,5.1,1.5708", "0.3,nan,5,0", "0.4,0,0,0", "0.5,0.1,0,0"]
-    odometry, dropped = read_odometry(file("\n".join(["t,x,y,yaw", *rows])))
+    motion = read_motion(file("\n".join(["t,x,y,yaw", *rows])))
+    odometry, dropped = motion.odometry, motion.dropped
     assert odometry.t.tolist() == [0, 0.1, 0.2, 0.4, 0.5]
     np.testing.assert_allclose(odometry.pose[-1], [10, 5.3, 1.5708], atol=1e-4)
     assert list(dropped.values()) == [1, 1]
@@ -90,14 +91,14 @@ def test_yaw_in_degrees_is_told_from_radians_that_run_on(file):
         rows = zip(angle * 5, np.sin(angle) + 3, -np.cos(angle), yaw, strict=True)
         return file("t,x,y,yaw\n" + "".join(f"{t},{x},{y},{turn}\n" for t, x, y, turn in rows))
 
-    assert read_odometry(circle(angle))[0].pose[-1, 2] == pytest.approx(12 - 4 * np.pi)
+    assert read_motion(circle(angle)).odometry.pose[-1, 2] == pytest.approx(12 - 4 * np.pi)
     with pytest.raises(InputError, match="degrees"):
-        read_odometry(circle(np.degrees(angle) % 360))
+        read_motion(circle(np.degrees(angle) % 360))
 
 
 def test_two_drives_pasted_into_one_odometry_table_are_refused(file):
     with pytest.raises(InputError, match="line 5: the time goes back"):
-        read_odometry(file(ODOMETRY + "0.5,1,1,0\n4,2,1,0\n"))
+        read_motion(file(ODOMETRY + "0.5,1,1,0\n4,2,1,0\n"))
 
 
 def test_with_odometry_each_distinct_time_is_a_scan(file):

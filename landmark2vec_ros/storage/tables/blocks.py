@@ -13,6 +13,7 @@ import numpy as np
 
 from ...arrays import Bools, Floats, Ints
 from ...errors import InputError, require
+from ...geometry import wrap
 from ...progress import Progress, silent
 from ..csv_text import unescape
 from . import cells
@@ -85,6 +86,14 @@ class Block:
                 np.isfinite(values), "the time looks like a spreadsheet's days; head its column t (days) or t (s)"
             )
         return values
+
+    def angles(self, column: Column | None) -> Floats:
+        """(N,) radians from -pi to pi, NaN where there is no finite angle."""
+        angle = self.numbers(column, "angle")
+        angle = np.where(np.isfinite(angle), angle, np.nan)
+        name = column.key if column else ""
+        self.refuse(np.abs(angle) > 2.05 * np.pi, f"the {name} looks like degrees; head its column {name} (deg)")
+        return np.where(np.abs(angle) > np.pi, wrap(angle), angle)
 
     def labels(self, column: Column, labels: Labels) -> Ints:
         """(N,) the numbers that `labels` gives to a text column; -1 where a cell is empty."""

@@ -26,6 +26,10 @@ LEDGER_NEGATIVE = re.compile(r"\(\d[\d.,]*\)|\d[\d.,]*[-−]")  # (50) or 50-
 Rows = list[list[str]]
 
 
+class NoHeader(InputError):
+    """No row names the columns that were looked for."""
+
+
 @dataclass(frozen=True)
 class Table:
     """Where a table is in its file, and how it is written."""
@@ -42,8 +46,8 @@ class Table:
         return "," if self.separator != "," and any(commas) else "."
 
     def find(self, role: str) -> Column | None:
-        """The column that has a role, if any."""
-        for name in ROLES[role]:
+        """The column that has a role, or a name that is none of ROLES, if any."""
+        for name in ROLES.get(role, (role,)):
             found = [column for column in self.columns if column.key == name]
             if len(found) > 1:
                 raise InputError(f"{self.path} has {len(found)} columns named {name}; remove or rename all but one")
@@ -84,6 +88,11 @@ class Table:
         cells = self._cells(column)
         return not any(map(NUMBER.fullmatch, cells)) and any(cell not in MISSING for cell in cells)
 
+    def holds_numbers(self, column: Column) -> bool:
+        """Whether a column starts with numbers and no words."""
+        cells = self._cells(column)
+        return any(map(NUMBER.fullmatch, cells)) and not any(map(_is_word, cells))
+
     def _cells(self, column: Column) -> list[str]:
         return [row[column.index] for row in self.sample if column.index < len(row)]
 
@@ -111,16 +120,30 @@ def find_table(path: Path, roles: Sequence[str], *, or_wide: bool = False) -> Ta
     for separator, rows in split.items():
         for line, row in enumerate(rows):
             keys = _keys(row)
-            if all(keys.intersection(ROLES[role]) for role in roles):
+            if all(keys.intersection(ROLES.get(role, (role,))) for role in roles):
                 return _under_header(path, separator, rows, line)
     if not or_wide:
-        raise InputError(f"{path} has no header with the columns {', '.join(roles)}; add or correct that row")
+        raise NoHeader(f"{path} has no header with the columns {', '.join(roles)}; add or correct that row")
     for separator, rows in split.items():
         if 2 * sum(len(row) > 1 for row in rows) >= sum(map(any, rows)) and (table := _wide(path, separator, rows)):
             return table
     raise InputError(
         f"{path} is not a table of readings; give it the columns t,scan,landmark,value or one per landmark"
     )
+
+
+def find_unnamed(path: Path, names: Sequence[str]) -> Table | None:
+    """The table of a file that holds comments, and then rows of as many numbers as `names`, between spaces."""
+    with open_text(path) as file:
+        lines = [file.readline(LONGEST_LINE).strip() for _ in range(HEAD_LINES)]
+    first = next((number for number, line in enumerate(lines) if line[:1] not in "#"), len(lines))
+    rows = [line.split() for line in lines[first:] if line]
+    if not (rows and len(rows[0]) == len(names) and not any(map(_is_word, rows[0]))):
+        return None
+    header = _split(lines[:first], " ")[-1:]
+    if header and len(header[0]) == len(names) and {"x", "y"} <= _keys(header[0]):
+        return None
+    return Table(path, " ", tuple(Column.named(*column) for column in enumerate(names)), first, rows)
 
 
 def _split(lines: Sequence[str], separator: str) -> Rows:

@@ -8,15 +8,15 @@ import numpy as np
 
 from ...arrays import Floats, Ints
 from ...errors import InputError
-from ...geometry import wrap
 from ...limits import MAX_ID_BYTES
 from ...progress import Progress
-from ...survey import Survey
+from ...survey import READING_COLUMNS, Survey
 from ..values import UNHEARD, Growing, Values
 from .blocks import Block, Labels, read_blocks
 from .columns import SIGNAL_OF_NAME
 from .layout import Table
 from .poses import PoseColumns
+from .sensors import SensorColumns
 
 NO_ID = "-1"  # as detectors write it when they see nothing
 LONGEST_SCAN = 60.0  # s between rows of one scan that are not next to each other
@@ -30,7 +30,8 @@ def read_long(table: Table, values: Values, poses: PoseColumns, progress: Progre
     values.adopt(value.unit)
     values.signal = values.signal or SIGNAL_OF_NAME.get(value.key)
     runs = _Runs(table, values, poses)
-    for block in read_blocks(table, [t, scan, value, table["landmark"]], [scan, table["landmark"]], progress):
+    text = [scan, table["landmark"], *runs.sensors.columns]
+    for block in read_blocks(table, [t, scan, value, table["landmark"]], text, progress):
         if len(block):
             runs.add(block)
     survey, key = runs.survey(), runs.key.array()
@@ -52,13 +53,11 @@ def merge_scans(survey: Survey, key: Floats | Ints) -> Survey:
     first = _changes(key)
     posed = np.maximum.reduceat(np.where(survey.has_position, np.arange(len(key)), np.repeat(0, len(key))), first)
     return Survey.build(
-        survey.signal,
+        survey.sensors,
         survey.ids,
         survey.starts[np.append(first, len(key))],
         survey.landmark,
-        survey.value,
-        t=survey.t,
-        bearing=survey.bearing,
+        **{name: getattr(survey, name) for name in ("sensor", *READING_COLUMNS)},
         scan_t=np.fmax.reduceat(survey.scan_t, first),
         complete=survey.complete[first],
         known=survey.known[np.maximum(posed, first)],
@@ -72,6 +71,7 @@ class _Runs:
     def __init__(self, table: Table, values: Values, poses: PoseColumns) -> None:
         self._table, self._values, self._poses = table, values, poses
         self._ids, self.scans = Labels(), Labels(counts=True)
+        self.sensors = SensorColumns(table, values)
         self._landmark, self._sizes, self.key = Growing(np.int32), Growing(np.int64), Growing(np.float64)
         self._value, self._scan_t, self._known = (Growing(np.float64) for _ in range(3))
         self._optional = {role: Growing(np.float64) for role in ("t", "bearing") if table.find(role)}
@@ -80,7 +80,7 @@ class _Runs:
         table, dropped = self._table, self._values.dropped
         t, raw = block.times(table.find("t")), block.numbers(table["value"])
         key, landmark = self._keys(block, t), self._landmarks(block, raw)
-        value, placed = self._values.readings(raw), np.isfinite(key)
+        value, placed = self.sensors.readings(block, raw), np.isfinite(key)
         real = landmark != self._ids.index.get(NO_ID, -2)
         dropped[UNHEARD] += int(np.count_nonzero(~real & np.isfinite(value)))
         dropped["readings without a value"] += int(np.count_nonzero(np.isnan(raw) & (landmark >= 0)))
@@ -88,8 +88,9 @@ class _Runs:
         keep = np.isfinite(value) & real & placed
         self._landmark.add(landmark[keep])
         self._value.add(value[keep])
+        self.sensors.keep(keep)
         for role, column in self._optional.items():
-            column.add((t if role == "t" else _bearings(block))[keep])
+            column.add((t if role == "t" else block.angles(table[role]))[keep])
         if placed.any():
             first = _changes(key[placed])
             self.key.add(key[placed][first])
@@ -108,8 +109,9 @@ class _Runs:
         if self._poses.columns:
             given["known"] = self._known.array().reshape(-1, 4)
         value, starts = self._value.array(), np.append(0, np.cumsum(self._sizes.array()))
-        signal, ids = self._values.settle(value), list(self._ids.index)
-        return Survey.build(signal, ids, starts, self._landmark.array(), value, scan_t=self._scan_t.array(), **given)
+        ids, landmark = list(self._ids.index), self._landmark.array()
+        sensors, given["sensor"] = self.sensors.sensors(landmark, value)
+        return Survey.build(sensors, ids, starts, landmark, value, scan_t=self._scan_t.array(), **given)
 
     def _keys(self, block: Block, t: Floats) -> Floats:
         """What the rows of one scan share: their scan's number, or where that column is absent or empty, their time."""
@@ -133,13 +135,6 @@ class _Runs:
             if len(name.encode()) > MAX_ID_BYTES:
                 block.refuse(landmark == number, f"the id is longer than the limit of {MAX_ID_BYTES} bytes; shorten it")
         return landmark
-
-
-def _bearings(block: Block) -> Floats:
-    bearing = block.numbers(block.table["bearing"], "angle")
-    bearing = np.where(np.isfinite(bearing), bearing, np.nan)
-    block.refuse(np.abs(bearing) > 2.05 * np.pi, "the bearing looks like degrees; head its column bearing (deg)")
-    return np.where(np.abs(bearing) > np.pi, wrap(bearing), bearing)
 
 
 def _changes(key: Floats | Ints) -> Ints:

@@ -28,6 +28,12 @@ def write_readings(path: str | Path, survey: Survey) -> None:
     }
     if np.isfinite(survey.bearing).any():
         columns["bearing"] = np.insert(survey.bearing, at, np.nan)
+    sensor = np.insert(survey.sensor, at, -1)
+    names, signals = np.array([*survey.sensors, ("", "")], dtype=object).T
+    if len(survey.signals) > 1:
+        columns["signal"] = signals[sensor]
+    if any(names):
+        columns["sensor"] = names[sensor]
     _write(path, columns)
 
 
@@ -37,8 +43,17 @@ def write_points(path: str | Path, points: Points) -> None:
 
 
 def write_odometry(path: str | Path, odometry: Odometry) -> None:
-    """A table of `t,x,y,yaw`."""
-    _write(path, {"t": odometry.t, **dict(zip(("x", "y", "yaw"), odometry.pose.T, strict=True))})
+    """A table of `t,x,y,yaw`, and `z,roll,pitch` unless it is planar."""
+    spatial = {} if odometry.spatial is None else dict(zip(("z", "roll", "pitch"), odometry.spatial.T, strict=True))
+    _write(path, {"t": odometry.t, **dict(zip(("x", "y", "yaw"), odometry.pose.T, strict=True)), **spatial})
+
+
+def write_mounts(path: str | Path, survey: Survey) -> None:
+    """A table of each sensor's mount at its first reading."""
+    sensors, first = np.unique(survey.sensor, return_index=True)
+    names = np.array([survey.sensors[sensor].name for sensor in sensors], dtype=object)
+    poses = np.column_stack([survey.mount[first], survey.facing[first]])
+    _write(path, {"sensor": names, **dict(zip(("x", "y", "z", "roll", "pitch", "yaw"), poses.T, strict=True))})
 
 
 def write_poses(path: str | Path, survey: Survey, poses: Floats) -> None:
