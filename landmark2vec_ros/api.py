@@ -45,8 +45,8 @@ def train(
 
     For odometry, known poses or a bag's configuration, pass the result of `read_survey`.
     """
-    if survey is None and (anchors is None or signal is None):
-        raise InputError("there is nothing to train on; give an input, or both --anchors and --signal")
+    if survey is None and anchors is None:
+        raise InputError("there is nothing to train on; give an input, or --anchors")
     if output is not None:
         check_map_output(output, [*_paths(survey), *_paths(anchors)])
     settings = settings or TrainSettings()
@@ -56,11 +56,10 @@ def train(
     survey = None if survey is None else _survey(survey, signal, progress)
 
     from .mapping.build import build_map
-    from .radio_map.learn import learn_localizers
+    from .radio_map.learn import learn_layers
 
     result = build_map(survey, settings, signal=signal, anchors=anchors, align_to=align_to, progress=progress)
-    path, path_sigma = result.estimate.path, result.estimate.path_sigma
-    landmark_map = learn_localizers(result.map, result.survey, path, path_sigma, settings, progress)
+    landmark_map = learn_layers(result.map, result.parts, settings, progress)
     if output is not None:
         from .report import train_report
 

@@ -36,6 +36,14 @@ class Quality:
     warnings: list[str] = field(default_factory=list)
     advice: list[str] = field(default_factory=list)  # what to record next
 
+    def add(self, other: Quality, signal: str) -> None:
+        """Take in the findings about a further signal."""
+        self.figures.update({f"{signal}_{name}": figure for name, figure in other.figures.items()})
+        self.left_out.update(other.left_out)
+        self.suspect.update({**other.suspect, **self.suspect})
+        self.warnings.extend(f"{signal}: {warning}" for warning in other.warnings)
+        self.advice.extend(f"{signal}: {advice}" for advice in other.advice)
+
 
 @dataclass(frozen=True)
 class Layer:

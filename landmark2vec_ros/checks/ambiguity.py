@@ -27,7 +27,8 @@ def rival_variance(problem: Problem, state: State, path_sigma: float, *, framed:
     if not framed and not problem.graph.driven.any():
         variance += _loose_parts(problem, state)
     if "known" in problem.correlations:  # the part of a smooth error that moves the whole frame leaves no residual
-        variance += problem.correlations["known"].share * problem.dim * state.noise["known_noise"] ** 2
+        error = np.nan_to_num(problem.graph.known.sigma**2, nan=problem.dim * state.noise["known_noise"] ** 2)
+        variance += problem.correlations["known"].share * np.median(error)
     return variance
 
 
@@ -79,7 +80,7 @@ def _shadows(problem: Problem, state: State) -> float:
 
     The small ones that do leave a residual are the evidence that there are any.
     """
-    return SHADOWS * state.model.correlated_share * nearness_scale(problem, state) ** 2
+    return SHADOWS * state.noise["correlated_share"] * nearness_scale(problem, state) ** 2
 
 
 def _unexplained(problem: Problem, state: State) -> Floats:

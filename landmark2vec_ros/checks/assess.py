@@ -18,17 +18,18 @@ VAGUE = 3.0  # times the typical landmark's sigma, if also over a tenth of the m
 ROUGH = 0.3  # of the map's radius: a median sigma past this leaves only the landmarks' rough order
 SCALE_AGREEMENT = 0.02
 LATE = 2.5  # m of driving; an antenna that hears better ahead passes for a shorter lag of odometry
+NOTABLE_MOUNT = 0.05  # m or rad
 STOREYS = 2.5  # m of height between known positions that suggest more than one floor
 
 
 def assess(survey: Survey, estimate: Estimate, quality: Quality) -> None:
     """Add the fit's figures to `quality`, with the landmarks that fit badly or are poorly placed."""
-    data, model, sigma = Residuals.of(survey, estimate), estimate.model, estimate.sigma
+    data, sigma = Residuals.of(survey, estimate), estimate.sigma
     extent, typical = radius(estimate.positions[:, :2]), float(np.median(sigma))
     quality.figures.update(readings=len(survey.value), median_sigma=typical, radius=extent, **estimate.figures)
     if len(data.residual):
         quality.figures.update(median_residual=float(np.median(np.abs(data.residual))), explained=data.explained)
-        standardized = np.abs(data.residual) / model.spread(data.distance, data.residual)
+        standardized = np.abs(data.residual) / data.model.spread(data.distance, data.residual)
         misfit = data.quantiles(standardized, [0.5])[0]
         misfit /= max(np.nanmedian(misfit), 0.1)
         for row in np.flatnonzero((misfit > MISFIT) & (data.counts >= FEWEST)):
@@ -67,6 +68,16 @@ def assess(survey: Survey, estimate: Estimate, quality: Quality) -> None:
             f"Ranges read {ratio:.3f} m for each metre of odometry. Known points, or the setting metric, "
             "say which of the two is right."
         )
+
+
+def report_mounts(survey: Survey, estimate: Estimate, quality: Quality) -> None:
+    """Name the sensors that turned out to sit well away from the base's origin, or to face aside."""
+    for sensor, (x, y, yaw) in zip(survey.sensors, [] if estimate.mounts is None else estimate.mounts, strict=False):
+        if max(np.hypot(x, y), abs(yaw)) > NOTABLE_MOUNT:
+            quality.advice.append(
+                f"The mount of the {sensor} sensor is not stated. The drive puts it at x {x:.2f} m, y {y:.2f} m, yaw "
+                f"{yaw:.3f} rad on the base, which the localizer uses. State it with --sensors or TF."
+            )
 
 
 def advise_on_heights(survey: Survey, anchors: Points | None, settings: TrainSettings, quality: Quality) -> None:

@@ -26,11 +26,12 @@ def moved_landmarks(data: Residuals, estimate: Estimate) -> Ints:
     cells = ((spots - spots.min(axis=0)) * CELLS / radius(spots)).astype(int)
     keys = np.ravel_multi_index((data.landmark, *cells.T), (data.landmarks, *(cells.max(axis=0) + 1)))
     _, first, place = np.unique(keys, return_index=True, return_inverse=True)
-    owner, nudge = data.landmark[first], NUDGE * np.abs(estimate.model.gradient(data.landmark, data.distance))
-    least = max(CHANGE * float(np.median(np.abs(data.residual))), float(np.median(nudge)))
+    owner, residual = data.landmark[first], data.residual / data.model.noise
+    nudge = NUDGE * np.abs(data.model.gradient(..., data.distance)) / data.model.noise
+    least = max(CHANGE * float(np.median(np.abs(residual))), float(np.median(nudge)))
     for cut in np.unique(np.linspace(0, len(estimate.path), CUTS + 2).astype(int)[1:-1]):
         side = 2 * place + (data.scan >= cut)
-        count, total = (np.bincount(side, terms, 2 * len(owner)).reshape(-1, 2) for terms in (None, data.residual))
+        count, total = (np.bincount(side, terms, 2 * len(owner)).reshape(-1, 2) for terms in (None, residual))
         both = count.min(axis=1) >= READINGS
         gap = np.abs(np.diff(total[both] / count[both], axis=1))[:, 0]
         judged = np.bincount(owner[both], minlength=data.landmarks) >= PLACES

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Floats
-from ..geometry import compose, robust_align
+from ..geometry import Transform, compose, robust_align
 from ..models.motion import reckon
 from ..smoother.graph import Graph
 from ..smoother.problem import Problem
@@ -22,7 +22,8 @@ def reckoned(drive: Graph, state: State, known: int = 0) -> Floats:
     poses = state.poses[:known] if known else np.zeros((1, 4))
     motion = replace(state.motion, drift=state.drift[drive.chain[0]])
     path = reckon(motion.correct(*(column[len(poses) - 1 :] for column in drive.steps[1:])))
-    return np.vstack([poses, np.insert(compose(poses[-1, [0, 1, YAW]], path[1:]), 2, poses[-1, 2], axis=1)])
+    z = poses[-1, 2] + motion.scale * (drive.altitude[len(poses) :] - drive.altitude[len(poses) - 1])
+    return np.vstack([poses, np.insert(compose(poses[-1, [0, 1, YAW]], path[1:]), 2, z, axis=1)])
 
 
 def drive_by_drive(problem: Problem, blank: State, mapped: Callable[[Problem, State], State]) -> State:
@@ -49,6 +50,9 @@ def drive_by_drive(problem: Problem, blank: State, mapped: Callable[[Problem, St
         (_, source, target), state = offers[drive], waiting.pop(drive)
         if len(source):
             state = state.transformed(robust_align(source, target, "rigid", mirror=False)[0])
+        rise = (landmarks - state.landmarks)[np.isfinite(state.landmarks[:, 0] + landmarks[:, 0]), 2]
+        if len(rise) and problem.dim == 3:
+            state = state.transformed(Transform(np.eye(3), np.array([0.0, 0.0, np.median(rise)])))
         poses[graph.drives[drive]], drift[drive] = state.poses, state.drift[drive]
         landmarks = np.where(np.isnan(landmarks[:, :1]), state.landmarks, landmarks)
     return replace(longest, poses=poses, landmarks=landmarks, drift=drift)

@@ -11,7 +11,7 @@ from ..models.motion import NOISE_TERMS
 from ..smoother.graph import Graph
 from ..smoother.optimizer import descend
 from ..smoother.problem import Problem
-from ..smoother.variables import State
+from ..smoother.variables import State, plain
 from .drives import reckoned
 from .placement import place_landmarks, reseat
 
@@ -24,7 +24,7 @@ def grown(drive: Problem, blank: State) -> State:
     """One drive, fitted a stretch at a time, so that each stretch is reckoned from a corrected pose."""
     drive, state, known = drive.holding(*NOISE_TERMS, "gain_spread"), blank, 0
     learned = {"noise": "noise" in drive.typical, "bearing_noise": drive.graph.has_bearings}
-    lax = {name: LAXITY * blank.noise[name] for name in learned if learned[name]}
+    lax = {name: LAXITY * scale for name, scale in blank.noise.items() if learned.get(plain(name))}
     for end in stages(drive.graph):
         part = drive.on(drive.graph.between(0, end))
         state, known = replace(state, poses=reckoned(part.graph, state, known)), end

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats
 from ..geometry import Transform, robust_align, rotate, spanned_dimensions
+from ..models.motion import CLIMB
 from ..smoother.priors import LandmarkPriors
 from ..smoother.problem import Problem
 from ..smoother.variables import YAW, State
@@ -46,7 +47,8 @@ def _into_frame(problem: Problem, state: State, found: Floats, given: Floats) ->
     handed = graph.oriented
     spatial = problem.dim == 3 and not handed and high.sum() > 2
     if problem.dim == 3 and not spatial and high.any():
-        sign = -1.0 if (found[high, 2] - found[high, 2].mean()) @ given[high, 2] < -1e-9 else 1.0
+        inverted = (found[high, 2] - found[high, 2].mean()) @ given[high, 2] < -1e-9
+        sign = -1.0 if inverted and np.ptp(graph.altitude) < CLIMB else 1.0
         lift = np.median(given[high, 2] - sign * found[high, 2])
         state = state.transformed(Transform(np.diag([1, 1, sign]), np.array([0, 0, lift])))
     used = high if spatial else inliers.copy()
@@ -63,13 +65,18 @@ def _into_frame(problem: Problem, state: State, found: Floats, given: Floats) ->
 
 def _starts(problem: Problem, moved: State, priors: LandmarkPriors, doubted: Bools) -> Iterator[State]:
     """The map put on all the priors, or on those not doubted (L,); and one laid out from the known points alone."""
-    graph, known, dim = problem.graph, problem.graph.known, problem.dim
     for mean in [priors.mean, *([priors.without(doubted).mean] if doubted.any() else [])]:
         yield moved.with_positions(np.where(np.isnan(mean), moved.landmarks[:, :3], mean))
+    yield from_known_points(problem, moved, priors)
+
+
+def from_known_points(problem: Problem, moved: State, priors: LandmarkPriors) -> State:
+    """A layout that starts from the priors and known poses, and keeps only the terms and heights of a state."""
+    graph, known, dim = problem.graph, problem.graph.known, problem.dim
     positions, poses = np.where(np.isnan(priors.mean), moved.landmarks[:, :3], priors.mean), np.zeros_like(moved.poses)
     positions[~priors.given, :dim] = poses[:, :dim] = np.nan
     poses[known.nearest, :dim] = np.nan_to_num(known.pose[:, :dim])
     state = steer(graph, replace(moved.with_positions(positions), poses=poses), np.isfinite(poses[:, 0]))
     headed = known.take(np.isfinite(known.pose[:, YAW]))
     state.poses[headed.nearest, YAW] = headed.pose[:, YAW]
-    yield complete(problem, state)
+    return complete(problem, state)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from ..arrays import Bools, Floats, Ints
 from ..geometry import rotate
 from ..localization.trilateration import Spheres, descend, trilaterate
-from ..models.geometry import sighting
+from ..models.geometry import length, sighting
 from ..smoother.graph import Graph, Readings
 from ..smoother.problem import Problem
 from ..smoother.variables import YAW, State
@@ -18,6 +20,7 @@ from .transmitters import near_strongest, search_transmitters
 LANDMARK_READINGS = 48  # that a landmark is placed from
 POSE_READINGS = 8  # and a keyframe
 PACE = 1.0  # m/s assumed of a robot without odometry, until its path is known
+STEADY_GYRO = 20.0  # keyframes over which an IMU is taken not to drift
 ROUNDS = 6  # of placing landmarks and keyframes in turn
 
 
@@ -45,8 +48,7 @@ def reseat(problem: Problem, state: State) -> State:
     sighted = np.isfinite(seen.bearing)
     blind = np.bincount(seen.landmark, sighted, len(state.landmarks)) == 0
     state = place_landmarks(problem, state, blind & problem.unanchored)
-    loose = ~graph.driven & (np.bincount(seen.nearest, minlength=len(graph)) > problem.dim)
-    loose[seen.nearest[sighted]] = False
+    loose = ~graph.headed & (np.bincount(seen.nearest, minlength=len(graph)) > problem.dim)
     if problem.priors is not None:
         loose[graph.known.nearest] = False
     return place_path(problem, state, loose, pooled=False)
@@ -75,7 +77,7 @@ def landmark_spheres(problem: Problem, state: State, wanted: Bools) -> tuple[Int
     rows = rows[np.argsort(seen.landmark[rows], kind="stable")]
     landmarks, first, count = np.unique(seen.landmark[rows], return_index=True, return_counts=True)
     slot, used = np.arange(LANDMARK_READINGS), np.minimum(count, LANDMARK_READINGS)[:, None]
-    seen = seen.take(rows[first[:, None] + slot % used * count[:, None] // used].ravel())
+    seen = state.mounted(seen.take(rows[first[:, None] + slot % used * count[:, None] // used].ravel()))
     poses = seen.poses(state.poses)[0]
     votes = poses[:, :2] + rotate(sightings(state, seen), poses[:, YAW])
     height = state.landmarks[seen.landmark, 2] - poses[:, 2]
@@ -114,17 +116,20 @@ def place_path(problem: Problem, state: State, wanted: Bools, *, pooled: bool = 
 
 
 def steer(graph: Graph, state: State, wanted: Bools) -> State:
-    """Give the wanted keyframes the headings that bearings show, or that turn odometry's moves into the path's."""
+    """Give the wanted keyframes the headings that bearings, antennas or odometry's moves show."""
     seen, poses = graph.readings, state.poses.copy()
     place, reckoned = poses[:, 0] + 1j * poses[:, 1], graph.reckoned[:, 0] + 1j * graph.reckoned[:, 1]
     sight = rotate(sightings(state, seen), graph.reckoned[seen.before, 2] + seen.turned) @ [1, 1j]
+    lever = rotate(seen.lever, graph.reckoned[seen.before, 2] + seen.turned) @ [1, 1j]
+    offset, distance = state.landmarks[seen.landmark, :3] - poses[seen.nearest, :3], distances(state, seen)
+    # An antenna that reads short, for the middle of them all, is on the landmark's side.
+    nearer = np.clip(length(offset - seen.arm * [0, 0, 1]) - distance, -np.abs(lever), np.abs(lever)) / length(offset)
+    sight = np.where(np.isnan(sight), nearer * lever, sight)
     votes = np.zeros(len(graph), dtype=complex)
-    np.add.at(
-        votes,
-        seen.nearest,
-        np.nan_to_num((state.landmarks[seen.landmark, :2] @ [1, 1j] - place[seen.nearest]) * sight.conj()),
-    )
-    reach = float(np.median(distances(state, seen)))
+    np.add.at(votes, seen.nearest, np.nan_to_num(offset[:, :2] @ [1, 1j] * sight.conj()))
+    reach = float(np.median(distance))
+    for chain in np.unique(graph.chain[graph.gyro]):
+        votes[graph.chain == chain] = gaussian_filter1d(votes[graph.chain == chain], STEADY_GYRO)
     for chain in np.unique(graph.chain[graph.driven]):
         nodes = np.flatnonzero((graph.chain == chain) & np.isfinite(place))
         travelled = np.append(0.0, np.cumsum(np.abs(np.diff(reckoned[nodes]))))[: len(nodes)]
@@ -145,7 +150,8 @@ def separation(graph: Graph, first: Ints, second: Ints) -> Floats:
 
 def distances(state: State, seen: Readings) -> Floats:
     """(N,) the distances that readings imply."""
-    return state.model.distance(seen.landmark, seen.value) / state.model.foreshortening(seen.bearing)
+    model = state.model_of(seen)
+    return model.distance(..., seen.value) / model.foreshortening(seen.bearing)
 
 
 def sightings(state: State, seen: Readings) -> Floats:
@@ -189,10 +195,11 @@ def _spheres(
     problem: Problem, state: State, seen: Readings, centre: Floats, height: Floats, slack: Floats | float, used: Bools
 ) -> Spheres:
     """Readings (B * N,) from centres that may be off by `slack`, of which `used` (B, N) count."""
-    model, distance, dim = state.model, distances(state, seen), problem.dim
-    noise = model.spread(distance) + slack * np.abs(model.gradient(seen.landmark, distance))
-    columns = (height if dim == 2 else 0 * distance, model.signal.falloff(distance), noise / model.slope[seen.landmark])
+    model, distance, dim = state.model_of(seen), distances(state, seen), problem.dim
+    noise = model.spread(distance) + slack * np.abs(model.gradient(..., distance))
+    columns = (height if dim == 2 else 0 * distance, model.signal.falloff(distance), noise / model.slope)
     height, falloff, scale = (column.reshape(used.shape) for column in columns)
     centre = centre[:, :dim].reshape(*used.shape, dim).transpose(0, 2, 1)
     share = used * problem.trust(seen.value).reshape(used.shape)
-    return Spheres(model.signal, centre, height, falloff, scale, share, model.skew)
+    skew: Any = np.reshape(model.skew, used.shape) if np.ndim(model.skew) else model.skew
+    return Spheres(model.signal, centre, height, falloff, scale, share, skew)

@@ -14,7 +14,7 @@ from ..smoother.factors import LOOP_GATE, closed_loops
 from ..smoother.graph import Graph
 from ..smoother.optimizer import descend
 from ..smoother.problem import Problem
-from ..smoother.variables import State
+from ..smoother.variables import State, own
 from .drives import drive_by_drive, reckoned
 from .placement import complete, place_landmarks, reseat
 
@@ -46,10 +46,12 @@ def _by_path_loss(problem: Problem, blank: State) -> State:
     state = drive_by_drive(
         problem, blank, lambda drive, _: _placed(drive, replace(blank, poses=reckoned(drive.graph, blank)))
     )
-    state = complete(unlooped, state.with_noise(**poor, correlated_share=0.0))
+    shares = [own("correlated_share", sensor) for sensor in blank.sensors]
+    state = complete(unlooped, state.with_noise(**poor, **dict.fromkeys(shares, 0.0)))
     for _ in range(2):
         state = reseat(unlooped, descend(unlooped, state, 6))
-    return _closed(problem.holding(*poor), replace(state, landmarks=blank.landmarks).with_noise(correlated_share=1.0))
+    state = replace(state, landmarks=blank.landmarks).with_noise(**dict.fromkeys(shares, 1.0))
+    return _closed(problem.holding(*poor), state)
 
 
 def _closed_drive(drive: Problem, blank: State) -> State:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import compress
 
@@ -12,7 +12,7 @@ from ..models.motion import NOISE_TERMS
 from ..smoother.factors import readings
 from ..smoother.optimizer import descend, losses
 from ..smoother.problem import Problem
-from ..smoother.variables import State
+from ..smoother.variables import State, own
 from .drives import drive_by_drive, reckoned
 from .geodesic import geodesic_layout
 from .growth import grown, stages
@@ -25,14 +25,15 @@ HOPELESS = 2.0  # loss per reading behind the best start, at which another is gi
 def starts(problem: Problem, blank: State) -> Iterator[State]:
     """Layouts of a state in which nothing is placed, each in a frame of its own."""
     graph, driven = problem.graph, problem.graph.driven.any()
-    if "gain" in problem.terms and not blank.signal.metric:
-        blank = with_plausible_gain(problem, blank)
-    if driven and blank.signal.fades:
+    if driven:
+        blank = _gauged_by_odometry(problem, blank)
+    if driven and (blank.signal.fades or len(graph.loops[0])):
         yield complete(problem, with_closed_loops(problem, blank))
-        return
+        if blank.signal.fades:
+            return
     layout = geodesic_layout(problem, blank)
     yield complete(problem, blank.with_positions(layout))
-    if graph.oriented:
+    if graph.headed.any():
         yield complete(problem, blank.with_positions(layout * [1, -1, 1][: problem.dim]))
     if driven:
         yield complete(problem, drive_by_drive(problem, blank, grown))
@@ -48,20 +49,27 @@ def likeliest(problem: Problem, candidates: Iterable[State]) -> State:
     return states[int(np.argmin(losses(problem, states)))]
 
 
-def with_plausible_gain(problem: Problem, blank: State) -> State:
-    """The gain, and with it the scale of all distances, that fits the first stretch of odometry best."""
-    graph = problem.graph
-    longest = max(graph.drives, key=lambda nodes: nodes.stop - nodes.start)
-    drive = graph.between(longest.start, longest.stop)
-    part = problem.on(drive.between(0, stages(drive)[0]))
-    if not len(part.graph.readings):
+def with_plausible_gain(problem: Problem, blank: State, place: Callable[[State], State]) -> State:
+    """The gain, and with it the scale of all distances, that fits best once `place` has laid out a problem."""
+    if "gain" not in problem.terms or blank.signal.metric or not len(problem.graph.readings):
         return blank
-    state = replace(blank, poses=reckoned(part.graph, blank))
-    level, everywhere = np.median(graph.readings.level), np.ones(len(blank.landmarks), dtype=bool)
 
-    def misfit(gain: float) -> float:
-        factor = next(readings(part, place_landmarks(part, state.with_site(gain=gain), everywhere)))
+    def misfit(state: State) -> float:
+        factor = next(readings(problem, place(state)))
         return factor.loss(factor.residual)
 
-    gains = level - blank.site["slope"] * blank.signal.falloff(np.geomspace(1, 64, 7))
-    return blank.with_site(gain=min(gains.tolist(), key=misfit))
+    seen = problem.graph.readings
+    gains = np.median(seen.level) - blank.site["slope"] * blank.signal.falloff(np.geomspace(1, 64, 7))
+    names = [own("gain", sensor) for sensor in blank.sensors]
+    return min((blank.with_site(**dict.fromkeys(names, gain)) for gain in gains.tolist()), key=misfit)
+
+
+def _gauged_by_odometry(problem: Problem, blank: State) -> State:
+    """The state with the gain that suits the first stretch of the longest drive."""
+    longest = max(problem.graph.drives, key=lambda nodes: nodes.stop - nodes.start)
+    drive = problem.graph.between(longest.start, longest.stop)
+    part, everywhere = problem.on(drive.between(0, stages(drive)[0])), np.ones(len(blank.landmarks), dtype=bool)
+    poses = reckoned(part.graph, blank)
+    return with_plausible_gain(
+        part, blank, lambda state: place_landmarks(part, replace(state, poses=poses), everywhere)
+    )

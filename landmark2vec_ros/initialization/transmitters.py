@@ -28,23 +28,24 @@ def near_strongest(problem: Problem, state: State) -> Floats:
 
 def search_transmitters(problem: Problem, state: State) -> State:
     """Move each transmitter to any likelier point of a grid about where it was heard best, with the gain that suits."""
-    seen, model, count, weight = problem.graph.readings, state.model, len(state.landmarks), problem.weight
+    seen, count, weight = problem.graph.readings, len(state.landmarks), problem.weight
+    model, noise = state.model_of(seen), state.noise["noise"]
     place, near, scale = (
         seen.poses(state.poses)[0][:, :3],
         near_strongest(problem, state),
         nearness_scale(problem, state),
     )
-    gain_precision = (model.noise / max(state.noise["gain_spread"], 1e-6)) ** 2
+    gain_precision = (noise / max(state.noise["gain_spread"], 1e-6)) ** 2
     strongest, evidence = np.bincount(problem.graph.strongest.landmark, minlength=count), problem.evidence
 
     def tried(plan: Floats) -> tuple[Floats, Floats]:
         moved = np.column_stack([plan, state.landmarks[:, 2:]])
         distance = length(moved[seen.landmark, :3] - place)
-        residual = seen.level - model.predict(seen.landmark, distance) + moved[seen.landmark, GAIN]
+        residual = seen.level - model.predict(..., distance) + moved[seen.landmark, GAIN]
         moved[:, GAIN] = gain = np.bincount(seen.landmark, weight * residual, count) / (evidence + gain_precision)
         loss = np.bincount(seen.landmark, weight * robust_loss((residual - gain[seen.landmark]) / model.noise), count)
         remoteness = strongest * (((plan - near[:, :2]) / scale) ** 2).sum(axis=1)
-        return moved, loss + (gain_precision * (gain / model.noise) ** 2 + remoteness) / 2
+        return moved, loss + (gain_precision * (gain / noise) ** 2 + remoteness) / 2
 
     landmarks, least = state.landmarks, tried(state.landmarks[:, :2])[1]
     for offset in itertools.product(OFFSETS, repeat=2):

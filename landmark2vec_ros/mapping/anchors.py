@@ -21,6 +21,13 @@ def anchor_table(anchors: Points | None, ids: Sequence[str]) -> Floats:
     return table
 
 
+def without(points: Points, ids: Sequence[str]) -> Points:
+    """The points whose ids are not among these."""
+    unwanted = set(ids)
+    rows = [row for row, name in enumerate(points.ids) if name not in unwanted]
+    return Points(tuple(points.ids[row] for row in rows), points.positions[rows])
+
+
 def with_heights(positions: Floats, settings: TrainSettings) -> Floats:
     """Positions (L, 2 or 3) as (L, 3), at the stated height of landmarks, or else 0, where they have no z."""
     z = positions[:, 2] if positions.shape[1] == 3 else np.full(len(positions), np.nan)

@@ -1,59 +1,52 @@
-"""From a survey to a map: screen it, fit it, settle the frame, judge the result and export it."""
+"""From a survey to a map: fit each signal, settle the frame, judge the result and export it.
+
+The most precise signal leads, and gives the path. Each other one is then fitted along that path, so that a poor
+signal never spoils a good one. All the sensors of one signal are in one fit.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from ..arrays import Floats, Ints
-from ..checks.assess import advise_on_heights, assess, explain_frame
-from ..checks.checked_fit import checked_fit
-from ..checks.odometry_check import wrong_odometry
-from ..checks.pose_check import check_known_poses, require_related_poses
-from ..checks.screening.screen import Screened, screen
-from ..errors import DegenerateError, InputError, MissingDependencyError
-from ..geometry import between, rotate
-from ..landmark_map import OWN_FRAME, LandmarkMap, Layer, Points, Quality
+from ..checks.assess import advise_on_heights, assess, explain_frame, report_mounts
+from ..errors import DegenerateError, InputError
+from ..geometry import Alignment, robust_align, spanned_dimensions
+from ..landmark_map import OWN_FRAME, LandmarkMap, Points, Quality
 from ..limits import MAX_MAP_LANDMARKS
 from ..models import SIGNALS
+from ..models.motion import CLIMB
 from ..papers.export import export_map
 from ..papers.published import by_landmark2vec, from_known_poses
 from ..progress import Progress, silent
 from ..settings import TrainSettings
-from ..smoother.priors import ANCHOR_SIGMA
 from ..survey import Survey
 from ..trajectory import Trajectory
-from .anchors import anchor_table, with_heights
+from .anchors import anchor_table, without
 from .estimate import Estimate
-from .fit import fit
-from .framing import claims, keep_frame
+from .fit import fit, fit_along
+from .framing import Frame, claims, keep_frame, transformed
+from .layers import Landmarks, layers_of
 from .notes import some
+from .residuals import Residuals
+from .signal_fit import SignalFit, fit_following, fit_leading, with_unheard_anchors
 from .stated import stated_estimate
 
-Method = Callable[[Survey, Floats, TrainSettings], Estimate]  # from a survey and anchors (L, 3)
 PUBLISHED = {"landmark2vec": by_landmark2vec, "wcl": from_known_poses, "multilateration": from_known_poses}
+CONFIRMED = 0.8  # of a flat map's residuals, under which those of one in 3-D show that the robot did climb
+NO_POINTS = Points((), np.empty((0, 3)))
 
 
 @dataclass(frozen=True)
 class MappingResult:
-    """A map, with the scans that it was fitted to and the fit itself, all numbered against its ids."""
+    """A map, with the scans that it was fitted to and the fit itself."""
 
     map: LandmarkMap
-    survey: Survey | None  # None for a map of anchors alone
+    survey: Survey | None  # of the leading signal, whose ids are the map's first; None for a map of anchors alone
     estimate: Estimate
-
-
-@dataclass(frozen=True)
-class _Layout:
-    """L placed landmarks, before the frame is settled."""
-
-    survey: Survey
-    estimate: Estimate
-    device: Ints  # (L,) equal for ids of one transmitter
-    anchors: Floats  # (L, 3) those that tie the frame, NaN for the rest
+    parts: tuple[tuple[Survey, Estimate], ...]  # for each layer, numbered against its own landmarks
 
 
 def build_map(
@@ -65,161 +58,182 @@ def build_map(
     align_to: LandmarkMap | None = None,
     progress: Progress = silent,
 ) -> MappingResult:
-    """Make a map from a survey or, without one, from anchors and their `signal`. The same input gives the same map."""
-    quality = Quality()
+    """Make a map from a survey or, without one, from anchors, for one `signal` or all. It is deterministic."""
     if anchors is not None and len(anchors.ids) > MAX_MAP_LANDMARKS:
         raise InputError(f"there are {len(anchors.ids)} anchors and the limit is {MAX_MAP_LANDMARKS}; map in parts")
+    signals = _by_precision(survey.signals if survey is not None else [signal] if signal else list(SIGNALS))
+    if signals[1:] and not np.isnan([settings.gain, settings.noise]).all():
+        raise InputError(f"gain and noise are those of one signal; choose {' or '.join(signals)} with --signal")
     if survey is not None:
-        method = partial(fit, earlier=align_to) if settings.method == "auto" else PUBLISHED[settings.method]
-        place = partial(method, progress=progress)
-        layout, quality = _fit_with_true_odometry(place, survey, anchors, settings, progress)
-        check_known_poses(layout.survey, layout.estimate, quality)
-    elif anchors is not None and anchors.ids and signal:
-        blank = Survey.from_matrix(signal, np.empty((0, len(anchors.ids))), anchors.ids)
-        stated = stated_estimate(anchors, signal, settings, quality)
-        layout = _Layout(blank, stated, np.arange(len(anchors.ids)), anchors.positions)
+        if anchors is not None and set(anchors.ids).isdisjoint(survey.ids) and survey.ids:
+            raise InputError(
+                f"no anchor ({some(anchors.ids)}) is in the survey; use its ids, such as {some(survey.ids)}"
+            )
+        names, survey = survey.scan_names, replace(survey, scan_names=np.arange(len(survey)))
+        lead, quality = _lead(survey, signals, anchors, align_to, settings, progress)
+        if settings.dim == 2 and _climbs(survey) and not lead.estimate.model.signal.fades:
+            spatial = _lead(survey, signals, anchors, align_to, replace(settings, dim=3), progress)
+            if _misfit(spatial[0]) < CONFIRMED * _misfit(lead):  # or else its height has only drifted
+                (lead, quality), settings = spatial, replace(settings, dim=3)
+        fits = [lead]
+    elif anchors is not None and anchors.ids:
+        quality = Quality()
+        fits = [_stated(anchors, name, settings, Quality() if n else quality) for n, name in enumerate(signals)]
     else:
-        raise InputError("there is nothing to map from; give a recording, or --anchors and --signal")
+        raise InputError("there is nothing to map from; give a recording, or --anchors")
 
-    frame = claims(layout.survey, layout.estimate, layout.anchors, settings)
+    lead = fits[0]
+    frame = claims(lead.survey, lead.estimate, lead.anchors, settings)
     if align_to is not None:
-        estimate, frame = keep_frame(layout.estimate, layout.survey, frame, align_to, settings.dim, quality)
-        layout = replace(layout, estimate=estimate)
-    explain_frame(frame, anchors is not None or bool(layout.survey.has_position.any()), quality)
-    assess(layout.survey, layout.estimate, quality)
-    advise_on_heights(layout.survey, anchors, settings, quality)
+        estimate, frame = keep_frame(lead.estimate, lead.survey, frame, align_to, settings.dim, quality)
+        fits[0] = lead = replace(lead, estimate=estimate)
+    assess(lead.survey, lead.estimate, quality)
+    if survey is not None and signals[1:]:
+        usable = anchors if anchors is not None and frame.frame_id != OWN_FRAME else NO_POINTS
+        fits = _with_followers(lead, survey, signals, usable, settings, quality, progress)
+        if anchors is not None and frame.frame_id == OWN_FRAME:
+            fits, frame = _onto_anchors(fits, frame, anchors, settings)
+    explain_frame(frame, anchors is not None or bool(lead.survey.has_position.any()), quality)
+    advise_on_heights(lead.survey, anchors, settings, quality)
     if anchors is not None and frame.frame_id != OWN_FRAME and frame.handedness_known:
-        layout = _with_unheard_anchors(layout, anchors, settings, quality)
+        unheard = without(anchors, Landmarks.of(fits).ids)
+        quality.suspect.update(
+            dict.fromkeys(unheard.ids, "an unchecked anchor: no usable reading of it is in the survey")
+        )
+        fits[0] = with_unheard_anchors(fits[0], unheard, settings)
+    if survey is not None:
+        fits = [replace(each, survey=replace(each.survey, scan_names=names[each.survey.scan_names])) for each in fits]
 
     progress("exporting", 0.0)
-    estimate, fitted = layout.estimate, None if survey is None else layout.survey
-    _, first, device = np.unique(layout.device, return_index=True, return_inverse=True)
-    for name in quality.left_out:
-        quality.suspect.pop(name, None)
-    landmark_map = LandmarkMap(
-        ids=layout.survey.ids,
-        positions=estimate.positions,
-        sigma=estimate.sigma,
-        device=first[device],
-        layers=(Layer.of(estimate.model),),
-        dim=settings.dim,
-        motion=estimate.motion,
-        trajectory=None if fitted is None else Trajectory.of(fitted, estimate.path, estimate.path_sigma),
-        settings=asdict(settings),
-        quality=quality,
-        networks={"landmark2vec": export_map(estimate.positions[:, : settings.dim], fitted, settings.n)},
-        **asdict(frame),
-    )
+    result = _assembled(fits, frame, settings, quality)
     progress("exporting", 1.0)
-    return MappingResult(landmark_map, fitted, estimate)
+    return result
 
 
-def _fit_with_true_odometry(
-    method: Method, survey: Survey, anchors: Points | None, settings: TrainSettings, progress: Progress
-) -> tuple[_Layout, Quality]:
-    """The fit and its findings; begun again, screening too, without any odometry that the readings contradict."""
-    layout = _fit_survey(method, survey, anchors, settings, quality := Quality(), progress)
-    wrong = wrong_odometry(layout.survey, layout.estimate)
-    if not wrong:
-        return layout, quality
-    drives = sorted(survey.odometry)
-    names = {drive: f" of drive {n} of {len(drives)}" if drives[1:] else "" for n, drive in enumerate(drives, 1)}
-    findings = [f"odometry{names[drive]} {finding}" for drive, finding in wrong.items()]
-    rest = {drive: odometry for drive, odometry in survey.odometry.items() if drive not in wrong}
-    try:
-        layout, quality = _fit_with_true_odometry(method, replace(survey, odometry=rest), anchors, settings, progress)
-    except DegenerateError as error:
-        raise InputError(f"the readings give no map by themselves, and the {findings[0]}") from error
-    except MissingDependencyError as error:
-        raise MissingDependencyError(f"the {findings[0]}. Without it, {error}") from error
-    quality.warnings[:0] = [f"The {finding}. It was not used." for finding in findings]
-    return layout, quality
+def _climbs(survey: Survey) -> bool:
+    return any(track.spatial is not None and np.ptp(track.spatial[:, 0]) > CLIMB for track in survey.odometry.values())
 
 
-def _fit_survey(
-    method: Method,
+def _misfit(found: SignalFit) -> float:
+    return Residuals.of(found.survey, found.estimate).typical
+
+
+def _by_precision(signals: list[str]) -> list[str]:
+    return sorted(signals, key=lambda name: (SIGNALS[name].fades, not SIGNALS[name].metric))
+
+
+def _of_signal(survey: Survey, signal: str) -> Survey:
+    """One signal's readings, with the sensor that read most first."""
+    counts = dict(zip(survey.sensors, np.bincount(survey.sensor, minlength=len(survey.sensors)), strict=True))
+    sensors = sorted((sensor for sensor in counts if sensor.signal == signal), key=lambda sensor: -counts[sensor])
+    return survey.of_sensors([sensor for sensor in sensors if counts[sensor]] or sensors)
+
+
+def _stated(anchors: Points, signal: str, settings: TrainSettings, quality: Quality) -> SignalFit:
+    blank = Survey.from_matrix(signal, np.empty((0, len(anchors.ids))), anchors.ids)
+    estimate = stated_estimate(anchors, signal, settings, quality)
+    return SignalFit(blank, estimate, np.arange(len(anchors.ids)), anchors.positions)
+
+
+def _lead(
     survey: Survey,
+    signals: list[str],
     anchors: Points | None,
+    earlier: LandmarkMap | None,
+    settings: TrainSettings,
+    progress: Progress,
+) -> tuple[SignalFit, Quality]:
+    """The fit of the first of the signals that gives a map by itself."""
+    if settings.method != "auto":
+        published, own = partial(PUBLISHED[settings.method], progress=progress), _of_signal(survey, survey.signal)
+        return fit_leading(published, replace(own, odometry={}), anchors, settings, progress)
+    fingerprints = survey.of_signal(signals[-1]) if signals[1:] and SIGNALS[signals[-1]].fades else None
+    method = partial(fit, progress=progress, earlier=earlier, fingerprints=fingerprints)
+    try:
+        return fit_leading(method, _of_signal(survey, signals[0]), anchors, settings, progress)
+    except DegenerateError:
+        if not signals[1:]:
+            raise
+        return _lead(survey, signals[1:], anchors, earlier, settings, progress)
+
+
+def _with_followers(
+    lead: SignalFit,
+    survey: Survey,
+    signals: list[str],
+    anchors: Points,
     settings: TrainSettings,
     quality: Quality,
     progress: Progress,
-) -> _Layout:
-    if anchors is not None and set(anchors.ids).isdisjoint(survey.ids) and survey.ids:
-        raise InputError(f"no anchor ({some(anchors.ids)}) is in the survey; use its ids, such as {some(survey.ids)}")
-    if settings.method != "auto":
-        survey = replace(survey, odometry={})
-    progress("screening", 0.0)
-    screened = screen(survey, anchors, settings, quality)
-    if not screened.placeless:
-        require_related_poses(screened.survey, np.random.default_rng(settings.seed))
-    progress("screening", 1.0)
-    if screened.placeless and SIGNALS[survey.signal].metric and np.isnan(settings.gain):
-        settings = replace(settings, gain=0.0)  # from one spot, an offset of the ranges cannot be told from distance
-
-    def place(scans: Survey, stated: Floats) -> Estimate:
-        return method(scans, stated, settings)
-
-    merged = screened.devices.merge(screened.survey)
-    stated = anchor_table(anchors, merged.ids)
-    estimate, trusted, since = checked_fit(place, merged, stated, screened, settings, quality)
-    if since.any():
-        current = screened.survey.scan >= since[screened.devices.fitted_row][screened.survey.landmark]
-        screened = replace(screened, survey=screened.survey.keep_readings(current))
-    screened = replace(screened, survey=_where_sensed(screened.survey, estimate.motion.delay))
-    return _by_id(screened, estimate, trusted, quality)
+) -> list[SignalFit]:
+    """The leading fit, and that of each other signal along the path so far."""
+    fits, guide = [lead], lead
+    for signal in (name for name in signals if name != lead.survey.signal):
+        progress(f"fitting {signal}", 0.0)
+        known, sigma, rows = np.full((len(survey), 4), np.nan), np.full(len(survey), np.nan), guide.survey.scan_names
+        known[rows], sigma[rows] = guide.estimate.path, guide.estimate.path_sigma
+        along = replace(_of_signal(survey, signal), known=known, known_sigma=sigma, odometry=lead.survey.odometry)
+        placed = Landmarks.of(fits)
+        method = partial(fit_along, progress=silent, placed=placed)
+        try:
+            found, findings = fit_following(method, along, without(anchors, placed.ids), placed, settings)
+        except DegenerateError as error:
+            quality.warnings.append(f"The {signal} readings are not used: {error}.")
+            continue
+        if not set(found.survey.ids) <= set(placed.ids):
+            assess(found.survey, found.estimate, findings)
+        quality.add(findings, signal)
+        fits.append(found)
+        guide = guide if SIGNALS[signal].fades else found
+    return fits
 
 
-def _where_sensed(survey: Survey, delay: float) -> Survey:
-    """The survey with each sensor put, in the base frame at the stamp, where it was `delay` seconds before."""
-    if not delay:
-        return survey
-    step = np.zeros((len(survey), 3))
-    for drive, odometry in survey.odometry.items():
-        t = survey.scan_t[scans := (survey.drive == drive) & np.isfinite(survey.scan_t)]
-        step[scans] = between(odometry.at(t), odometry.at(t - delay))
-    return replace(survey, mount=(step * [1, 1, 0])[survey.scan] + rotate(survey.mount, step[survey.scan, 2]))
+def _onto_anchors(
+    fits: list[SignalFit], frame: Frame, anchors: Points, settings: TrainSettings
+) -> tuple[list[SignalFit], Frame]:
+    """A map whose leading signal read too few anchors, moved as a whole onto those of all signals."""
+    landmarks = Landmarks.of(fits)
+    stated = anchor_table(anchors, landmarks.ids)
+    rows, axes = np.isfinite(stated[:, 0]), 2
+    if not spanned_dimensions(stated[rows, :axes]):
+        return fits, frame
+    kind: Alignment = "rigid" if frame.scale_known else "similarity"
+    source, target = landmarks.positions[rows, :axes], stated[rows, :axes]
+    transform, inliers = robust_align(source, target, kind, mirror=not frame.handedness_known)
+    miss = np.maximum(np.linalg.norm(transform(source) - target, axis=1), transform.scale * landmarks.sigma[rows])
+    error = float(np.sqrt(2 * np.mean(miss[inliers] ** 2) / inliers.sum()))  # of the frame's shift and turn
+
+    def moved(estimate: Estimate) -> Estimate:
+        estimate = transformed(estimate, transform)
+        return replace(estimate, sigma=np.hypot(estimate.sigma, error), path_sigma=np.hypot(estimate.path_sigma, error))
+
+    fits = [replace(found, estimate=moved(found.estimate)) for found in fits]
+    return fits, claims(fits[0].survey, replace(fits[0].estimate, sigma=Landmarks.of(fits).sigma), stated, settings)
 
 
-def _by_id(screened: Screened, estimate: Estimate, anchors: Floats, quality: Quality) -> _Layout:
-    """From an estimate and anchors with a row for each device, to a row for each id that could be placed."""
-    ids, rows = screened.survey.ids, screened.devices.fitted_row
-    placed = np.isfinite(estimate.positions[:, :2].sum(axis=1) + estimate.sigma)[rows]
-    if not placed.any():
-        raise DegenerateError("the readings place no landmark; record a longer drive through the whole site")
-    quality.left_out.update({ids[row]: "too few readings to place it" for row in np.flatnonzero(~placed)})
-    if shared := len(rows) - len(anchors):
-        quality.figures["ids_sharing_a_device"] = shared
-    rows = rows[placed]
-    model = estimate.model.take(rows)
-    estimate = replace(
-        estimate,
-        positions=np.nan_to_num(estimate.positions[rows]),
-        sigma=estimate.sigma[rows],
-        model=replace(model, gain=model.gain + screened.devices.offset[placed]),
-    )
-    return _Layout(
-        screened.survey.on_landmarks([ids[row] for row in np.flatnonzero(placed)]), estimate, rows, anchors[rows]
-    )
-
-
-def _with_unheard_anchors(layout: _Layout, anchors: Points, settings: TrainSettings, quality: Quality) -> _Layout:
-    """Add the anchors that the fit did not see, with the signal of a typical landmark."""
-    mapped, estimate, model = set(layout.survey.ids), layout.estimate, layout.estimate.model
-    ids = [name for name in anchors.ids if name not in mapped]
-    if not ids:
-        return layout
-    for name in ids:
+def _assembled(fits: list[SignalFit], frame: Frame, settings: TrainSettings, quality: Quality) -> MappingResult:
+    landmarks, lead = Landmarks.of(fits), fits[0]
+    layers, surveys, estimates = zip(*(each for found in fits for each in layers_of(found, landmarks)), strict=True)
+    for name in landmarks.ids:
         quality.left_out.pop(name, None)
-        quality.suspect[name] = "an unchecked anchor: no usable reading of it is in the survey"
-    stated = anchor_table(anchors, ids)
-    gain, slope = (np.append(terms, np.full(len(ids), np.median(terms))) for terms in (model.gain, model.slope))
-    estimate = replace(
-        estimate,
-        positions=np.vstack([estimate.positions, with_heights(stated, settings)]),
-        sigma=np.append(estimate.sigma, np.full(len(ids), ANCHOR_SIGMA)),
-        model=replace(model, gain=gain, slope=slope),
+    for name in quality.left_out:
+        quality.suspect.pop(name, None)
+    for found in fits:
+        report_mounts(found.survey, found.estimate, quality)
+    fitted = lead.survey if len(lead.survey) else None
+    guide = next((found for found in reversed(fits) if not found.estimate.model.signal.fades), lead)
+    contexts = None if fitted is None else replace(fitted, ids=landmarks.ids)
+    landmark_map = LandmarkMap(
+        **vars(landmarks),
+        layers=layers,
+        dim=settings.dim,
+        motion=lead.estimate.motion,
+        trajectory=None
+        if fitted is None
+        else Trajectory.of(guide.survey, guide.estimate.path, guide.estimate.path_sigma),
+        settings=asdict(settings),
+        quality=quality,
+        networks={"landmark2vec": export_map(landmarks.positions[:, : settings.dim], contexts, settings.n)},
+        **asdict(frame),
     )
-    device = np.append(layout.device, layout.device.max() + 1 + np.arange(len(ids)))
-    return _Layout(
-        replace(layout.survey, ids=(*layout.survey.ids, *ids)), estimate, device, np.vstack([layout.anchors, stated])
-    )
+    return MappingResult(landmark_map, fitted, lead.estimate, tuple(zip(surveys, estimates, strict=True)))

@@ -12,7 +12,7 @@ from ..geometry import Alignment, Transform, align, spanned_dimensions
 from ..landmark_map import OWN_FRAME, LandmarkMap, Quality
 from ..localization.fix import TRACKING
 from ..localization.localizer import localize
-from ..models import robust_weight
+from ..models import SignalModel, robust_weight
 from ..models.model import rescaled_terms
 from ..settings import TrainSettings
 from ..smoother.priors import ANCHOR_SIGMA
@@ -118,17 +118,19 @@ def keep_frame(
 
 def transformed(estimate: Estimate, transform: Transform) -> Estimate:
     """The same estimate after a similarity; it predicts the same readings."""
-    model, scale, size = estimate.model, transform.scale, len(transform.matrix)
+    scale, size = transform.scale, len(transform.matrix)
     stretch = np.where(np.arange(3) < size, 1.0, scale)  # of a height that the transform passes through
     path = transform.poses(estimate.path) * np.append(stretch, 1.0)
-    gain, slope = rescaled_terms(model.signal, model.gain, model.slope, scale)
-    growth, length = model.noise_growth / scale, model.correlation_length * scale
-    model = replace(model, gain=gain, slope=slope, noise_growth=growth, correlation_length=length)
+
+    def rescaled(model: SignalModel) -> SignalModel:
+        gain, slope = rescaled_terms(model.signal, model.gain, model.slope, scale)
+        growth, length = model.noise_growth / scale, model.correlation_length * scale
+        return replace(model, gain=gain, slope=slope, noise_growth=growth, correlation_length=length)
+
     return replace(
-        estimate,
+        estimate.with_models(rescaled),
         positions=transform(estimate.positions) * stretch,
         sigma=estimate.sigma * scale,
-        model=model,
         path=path,
         path_sigma=estimate.path_sigma * scale,
     )
@@ -136,7 +138,8 @@ def transformed(estimate: Estimate, transform: Transform) -> Estimate:
 
 def _onto_tracked_path(estimate: Estimate, survey: Survey, earlier: LandmarkMap) -> Estimate:
     """Move a path onto where an earlier radio map tracks the same drive. It knows places better than transmitters."""
-    if not (earlier.model.signal.fades and survey.odometry and earlier.scale_known and earlier.handedness_known):
+    by_radio = estimate.model.signal.fades and survey.signal in earlier.signals
+    if not (by_radio and survey.odometry and earlier.scale_known and earlier.handedness_known):
         return estimate
     fixes = localize(earlier, survey)
     rows = (fixes.status == TRACKING) & np.isfinite(estimate.path[:, 0])

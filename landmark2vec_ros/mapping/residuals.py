@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..models.geometry import length, sensor_position
+from ..models import SignalModel
+from ..models.geometry import length, levelled, sensor_position
 from ..survey import Survey
 from .estimate import Estimate
 
@@ -25,19 +26,25 @@ class Residuals:
     distance: Floats  # (N,) on the map
     level: Floats  # (N,) as measured
     residual: Floats  # (N,) less the prediction
+    model: SignalModel  # with a term for each of them
 
     @classmethod
     def of(cls, survey: Survey, estimate: Estimate) -> Residuals:
         """Those of all readings, or of an even sample of a large survey."""
-        total, model = len(survey.value), estimate.model
+        total = len(survey.value)
         rows = np.arange(total) if total <= SAMPLE else np.unique((np.arange(SAMPLE) * GOLDEN % 1 * total).astype(int))
         landmark, scan = survey.landmark[rows], survey.scan[rows]
-        offset = estimate.positions[landmark] - sensor_position(estimate.path[scan], survey.mount[rows])
-        distance = length(offset) * model.foreshortening(survey.bearing[rows])
-        level = model.signal.level(survey.value[rows])
-        residual = level - model.predict(landmark, distance)
-        placed = np.isfinite(residual)
-        return cls(len(survey.ids), landmark[placed], scan[placed], distance[placed], level[placed], residual[placed])
+        mount, bearing = level_readings(survey, estimate, rows)
+        distance = length(estimate.positions[landmark] - sensor_position(_poses(survey, estimate.path, rows), mount))
+        placed = np.isfinite(distance)
+        rows, landmark = rows[placed], landmark[placed]
+        model = SignalModel.per_reading(estimate.models, survey.sensor[rows], landmark)
+        distance, level = (
+            distance[placed] * model.foreshortening(bearing[placed]),
+            model.signal.level(survey.value[rows]),
+        )
+        residual = level - model.predict(..., distance)
+        return cls(len(survey.ids), landmark, scan[placed], distance, level, residual, model)
 
     @property
     def counts(self) -> Ints:
@@ -62,6 +69,24 @@ class Residuals:
         """The share of the levels' variance, about each landmark's own mean, that goes with the map's predictions."""
         actual, predicted = (v - self.mean(v)[self.landmark] for v in (self.level, self.level - self.residual))
         return max(float(actual @ predicted), 0.0) ** 2 / float((actual @ actual) * (predicted @ predicted) + 1e-18)
+
+
+def level_readings(survey: Survey, estimate: Estimate, rows: Ints) -> tuple[Floats, Floats]:
+    """The mounts (N, 3) and bearings (N,) of some readings on a level base, with the mounts that were learned."""
+    mount, bearing, _ = levelled(survey.mount[rows], survey.bearing[rows], survey.facing[rows], survey.tilt(rows))
+    if estimate.mounts is None:
+        return mount, bearing
+    learned = estimate.mounts[survey.sensor[rows]]
+    return mount + learned * [1, 1, 0], bearing + learned[:, 2]
+
+
+def _poses(survey: Survey, path: Floats, rows: Ints) -> Floats:
+    """(N, 4) the poses of the scans of some readings, each moved toward the scan before by the reading's age."""
+    scan = survey.scan[rows]
+    before = np.where(survey.drive[scan - 1] == survey.drive[scan], np.maximum(scan - 1, 0), scan)
+    age, lapse = survey.scan_t[scan] - survey.t[rows], survey.scan_t[scan] - survey.scan_t[before]
+    share = np.where((age <= lapse) & (lapse > 0), age / np.where(lapse > 0, lapse, 1), 0.0)
+    return path[scan] + np.nan_to_num(share[:, None] * (path[before] - path[scan]) * [1, 1, 1, 0])
 
 
 def grouped_quantiles(values: Floats, group: Ints, groups: int, shares: list[float]) -> Floats:

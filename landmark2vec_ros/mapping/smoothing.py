@@ -3,61 +3,71 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Bools, Floats
 from ..checks.ambiguity import rival_variance
 from ..errors import DegenerateError
 from ..geometry import Transform, spanned_dimensions, wrap
 from ..initialization.folding import refolded
-from ..initialization.known_points import tied_down
+from ..initialization.known_points import from_known_points, tied_down
 from ..initialization.loop_closure import find_loops
 from ..initialization.placement import complete, distances, reseat
 from ..initialization.pose_graph import with_closed_loops
-from ..initialization.starts import likeliest, starts
+from ..initialization.starts import likeliest, starts, with_plausible_gain
 from ..models import SIGNALS
 from ..models.motion import BIAS_SPREAD
 from ..progress import Progress, silent
 from ..settings import TrainSettings
 from ..smoother.correlation import learn_correlations
 from ..smoother.factors import GATE, closed_loops
-from ..smoother.graph import NO_LOOPS, Graph
+from ..smoother.graph import NO_LOOPS, Graph, Loops
 from ..smoother.keyframes import MOST_KEYFRAMES, path_points, sample_graph
 from ..smoother.marginals import marginals
 from ..smoother.optimizer import descend, losses
 from ..smoother.priors import LandmarkPriors
 from ..smoother.problem import Problem, build_problem
 from ..smoother.timeline import Timeline
-from ..smoother.variables import GAIN, YAW, State
+from ..smoother.variables import GAIN, YAW, State, own
 from ..survey import Survey
 from .estimate import Estimate
+from .residuals import grouped_quantiles
 
 STAGE = "fitting the map"
 WALLS = 0.4  # m of persistent error in a typical range, which only obstacles explain
 CLEAR = 0.3  # the share of ranges, the shortest, that are trusted at an obstructed site
+PROMPT = 1.5  # s within which a reading still says where the robot was
 SCALE_ERROR = 0.02  # expected of good odometry, and of a camera's ranges
 
 
-def smooth(survey: Survey, priors: LandmarkPriors, settings: TrainSettings, progress: Progress = silent) -> Estimate:
-    """Fit landmarks, path and models together."""
+def smooth(
+    survey: Survey,
+    priors: LandmarkPriors,
+    settings: TrainSettings,
+    progress: Progress = silent,
+    fingerprints: Survey | None = None,
+) -> Estimate:
+    """Fit landmarks, path and models together. `fingerprints` holds a fading signal's readings in the same scans."""
     if not len(survey.value):
         raise DegenerateError("the survey has no readings; check the signal and the sources")
-    timeline, rng, count = Timeline.of(survey), np.random.default_rng(settings.seed), len(survey.ids)
+    timeline, rng, count = Timeline.of(survey, settings.dim), np.random.default_rng(settings.seed), len(survey.ids)
     signal = SIGNALS[survey.signal]
-    loops = find_loops(survey, timeline) if signal.fades else NO_LOOPS
+    loops = find_loops(survey, timeline) if signal.fades else _loops_between(survey, fingerprints, timeline)
 
     def coarsely(timeline: Timeline) -> tuple[Problem, State]:
         graph = sample_graph(survey, timeline, max(400, 2 * count), max(3000 // count, 30), rng, loops)
-        return build_problem(graph, signal, count, settings)
+        return build_problem(graph, signal, count, _stated_mounts(survey), settings)
 
-    for _ in range(2 if len(loops) else 0):  # the loops' delay is linear only for a moment, so the graph is hung again
+    # The loops' delay is linear only for a moment, so the graph is hung again.
+    for _ in range(2 if len(loops) and signal.fades else 0):
         delay = with_closed_loops(*coarsely(timeline)).site["delay"]
         timeline = replace(timeline, delay=timeline.delay + delay)
         if abs(delay) < BIAS_SPREAD["delay"]:
             break
     problem, blank = coarsely(timeline)
-    problem, coarse = problem.holding("delay"), problem.graph
+    problem, coarse = problem.holding("delay") if signal.fades else problem, problem.graph
     progress(STAGE, 0.05)
     state = likeliest(problem, starts(problem, blank))
     progress(STAGE, 0.4)
@@ -75,14 +85,46 @@ def smooth(survey: Survey, priors: LandmarkPriors, settings: TrainSettings, prog
         rivals *= len(coarse.known) < len(coarse) / 2  # a known path leaves no fold open
     progress(STAGE, 0.7)
 
-    keyframes = int(np.clip(len(survey) // 10, 2000, MOST_KEYFRAMES))
-    fine = sample_graph(survey, timeline, keyframes, max(16_000 // count, 200), rng, loops)
+    fine = _fine_graph(survey, timeline, rng, loops)
     history: list[float] = []
     problem, state = _learn(*learn_correlations(problem.on(fine), _carried(problem, state, fine, timeline)), history)
     progress(STAGE, 0.9)
     estimate = _estimate(problem, state, timeline, rivals, ruler_variance)
     progress(STAGE, 1.0)
     return replace(estimate, curves={"loss per reading": np.array(history)})
+
+
+def smooth_along(survey: Survey, priors: LandmarkPriors, settings: TrainSettings) -> Estimate:
+    """The same fit for a survey whose known poses come from a better signal, so that they are the one start."""
+    timeline, rng = Timeline.of(survey, settings.dim), np.random.default_rng(settings.seed)
+    graph, signal = _fine_graph(survey, timeline, rng, NO_LOOPS), SIGNALS[survey.signal]
+    problem, state = build_problem(graph, signal, len(survey.ids), _stated_mounts(survey), settings)
+    problem = replace(problem, terms={**problem.terms, **problem.scale_terms}, priors=priors)
+    place = partial(from_known_points, problem, priors=priors)
+    problem, state = _learn(*_learn(problem, reseat(problem, place(with_plausible_gain(problem, state, place)))))
+    if settings.dim == 2 and np.isnan(settings.landmark_height):
+        problem, state = _with_heights(problem, state)
+    return _estimate(problem, state, timeline, np.zeros(len(survey.ids)), 0.0)
+
+
+def _fine_graph(survey: Survey, timeline: Timeline, rng: np.random.Generator, loops: Loops) -> Graph:
+    keyframes = int(np.clip(len(survey) // 10, 2000, MOST_KEYFRAMES))
+    return sample_graph(survey, timeline, keyframes, max(16_000 // len(survey.ids), 200), rng, loops)
+
+
+def _stated_mounts(survey: Survey) -> Bools:
+    """(C,) the sensors whose place on the base is given."""
+    return np.bincount(survey.sensor, survey.mount.any(axis=1) | survey.facing.any(axis=1), len(survey.sensors)) > 0
+
+
+def _loops_between(survey: Survey, fingerprints: Survey | None, timeline: Timeline) -> Loops:
+    """The loops that another signal closes, but for those between places that the survey's own readings pin down."""
+    if fingerprints is None:
+        return NO_LOOPS
+    loops, read = find_loops(fingerprints, timeline), np.sort(timeline.clock[survey.sizes > 0])
+    blind = np.searchsorted(read, loops.clock - PROMPT) == np.searchsorted(read, loops.clock + PROMPT)
+    rows = blind.any(axis=0)
+    return Loops(loops.clock[:, rows], loops.sigma[rows], loops.patch[rows])
 
 
 def _learn(problem: Problem, state: State, history: list[float] | None = None) -> tuple[Problem, State]:
@@ -92,14 +134,17 @@ def _learn(problem: Problem, state: State, history: list[float] | None = None) -
 
 
 def _is_obstructed(problem: Problem, state: State) -> bool:
-    """Whether ranges err as they do through walls. The long ones follow corridors, and would straighten the map."""
-    return bool(state.signal.metric and _typical_range(problem, state)[1] * state.model.correlated_share**0.5 > WALLS)
+    """Whether all ranges err as they do through walls. The long ones follow corridors, and would straighten the map."""
+    shares = np.array([model.correlated_share for model in state.models])
+    return bool(state.signal.metric and np.nanmin(_typical_ranges(problem, state)[1] * shares**0.5) > WALLS)
 
 
-def _typical_range(problem: Problem, state: State) -> tuple[float, float]:
-    """The median range, and its noise on average over both sides."""
-    distance = np.array(np.median(distances(state, problem.graph.readings)))
-    return float(distance), float(state.model.spread(distance)) * (1 + state.model.skew) / 2
+def _typical_ranges(problem: Problem, state: State) -> tuple[Floats, Floats]:
+    """(C,) each sensor's median range, and its noise on average over both sides; NaN if the graph has none of its."""
+    seen = problem.graph.readings
+    distance = grouped_quantiles(distances(state, seen), seen.sensor, len(state.sensors), [0.5])[0]
+    noise = [model.spread(at) * (1 + model.skew) / 2 for model, at in zip(state.models, distance, strict=True)]
+    return distance, np.array(noise)
 
 
 def _through_walls(problem: Problem, blank: State, rng: np.random.Generator) -> tuple[Problem, State, Floats]:
@@ -135,21 +180,28 @@ def _with_heights(problem: Problem, flat: State) -> tuple[Problem, State]:
 def _in_metres(problem: Problem, state: State, metric: str) -> tuple[State, float]:
     """The map in the best metres that ranges and odometry give, and the relative variance of those.
 
-    Only the ratio of the two is observable. Each is expected to be off in scale by about its own relative noise; where
-    they differ by more than that, either may be the wrong one.
+    Only the ratio of the two is observable, and the best sensor speaks for the ranges. Each is expected to be off in
+    scale by about its own relative noise; where they differ by more than that, either may be the wrong one.
     """
     odometry = max(state.noise["forward_noise"], SCALE_ERROR)
     if not state.signal.metric:
         gauged = problem.graph.driven.any() or not (state.signal.fades or "gain" in problem.scale_terms)
         return state, SCALE_ERROR**2 if gauged else 1.0
-    distance, noise = _typical_range(problem, state)
-    ranges = max(noise / max(distance, noise), SCALE_ERROR * ("depth" in problem.terms))
+    distance, noise = _typical_ranges(problem, state)
+    cameras = np.array([own("depth", sensor) in problem.terms for sensor in state.sensors])
+    errors = np.nan_to_num(np.maximum(noise / np.maximum(distance, noise), SCALE_ERROR * cameras), nan=np.inf)
+    best = int(errors.argmin())
+    state, ranges = _scaled(state, abs(state.site[own("slope", best)]), problem.dim), float(errors[best])
     if not problem.graph.driven.any():
         return state, max(ranges, SCALE_ERROR) ** 2
     share, gap = ranges**2 / (ranges**2 + odometry**2), np.log(abs(state.site["scale"]))
     trust = {"ranges": 0.0, "odometry": 1.0, "auto": share}[metric]
     variance = ((1 - trust) * ranges) ** 2 + (trust * odometry) ** 2 + (gap / 2) ** 2 * (metric == "auto")
-    return state.transformed(Transform(np.exp(-trust * gap) * np.eye(problem.dim), np.zeros(problem.dim))), variance
+    return _scaled(state, np.exp(-trust * gap), problem.dim), variance
+
+
+def _scaled(state: State, factor: float, dim: int) -> State:
+    return state.transformed(Transform(factor * np.eye(dim), np.zeros(dim)))
 
 
 def _carried(problem: Problem, state: State, fine: Graph, timeline: Timeline) -> State:
@@ -180,25 +232,30 @@ def _estimate(problem: Problem, state: State, timeline: Timeline, rivals: Floats
         ruler_variance = priors.scale_sigma**2
 
     points = path_points(graph, timeline, timeline.clock)
-    path, has_yaw = points.poses(state.poses)[0], state.split(problem.free())[0][points.nearest, YAW]
+    path, has_yaw = points.poses(state.poses)[0], graph.headed[points.nearest]
     path[:, YAW] = np.where(has_yaw, wrap(path[:, YAW]), np.nan)
-    placed = timeline.driven | (graph.clock[points.nearest] == timeline.clock)
+    between = (points.before < points.after) & (graph.clock[points.after] - graph.clock[points.before] <= PROMPT)
+    placed = timeline.driven | between | (graph.clock[points.nearest] == timeline.clock)
     heard = (problem.evidence > 0) | ~problem.unanchored
     figures = {}
-    if state.signal.fades and graph.driven.any():
+    if (state.signal.fades and graph.driven.any()) or len(graph.loops[0]):
         closed = closed_loops(problem, state)
         figures = {"loop_closures": float(closed.sum()), "false_loop_closures": float((~closed).sum())}
     if state.signal.metric and graph.driven.any():
         figures["range_to_odometry_scale"] = state.site["slope"] * state.site["scale"]
     if np.isnan(graph.known.sigma).any():
         figures["known_pose_sigma"] = state.noise["known_noise"] * problem.dim**0.5
+    turns = state.mounts[:, 2].tolist()
+    models = [replace(model, axis=model.axis + turn) for model, turn in zip(state.models, turns, strict=True)]
     return Estimate(
         np.where(heard[:, None], positions, np.nan),
         np.where(heard, sigma, np.nan),
-        state.model,
+        models[0],
         np.where(placed[:, None], path, np.nan),
         np.where(placed, np.sqrt(path_variance[points.nearest]), np.nan),
-        replace(state.motion, delay=timeline.delay),
+        replace(state.motion, delay=timeline.delay, scale=state.motion.scale if graph.driven.any() else 1.0),
         float(np.sqrt(found.scale + ruler_variance)),
         figures=figures,
+        others=tuple(models[1:]),
+        mounts=state.mounts,
     )

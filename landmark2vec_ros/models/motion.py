@@ -16,6 +16,7 @@ BIAS_SPREAD = {"scale": 0.1, "turn_scale": 0.1, "slip": 0.1, "delay": 1.0}  # de
 NOISE_TERMS = ("forward_noise", "side_noise", "yaw_noise", "turn_noise", "idle_noise")
 GOOD_WHEELS = dict(zip(NOISE_TERMS, (0.02, 0.01, 0.005, 0.01, 0.002), strict=True))
 LEAST_DRIFT, MOST_DRIFT = 0.001, 0.06  # rad per m: what the directions of travel can show
+CLIMB = 2.0  # m of height; odometry that spans more is not that of a robot on one floor
 STRETCH = 50  # m over which they are compared
 SHARPNESS = 50.0  # log-odds of their greatest concentration against none
 

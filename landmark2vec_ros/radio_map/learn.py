@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from ..arrays import Floats
 from ..landmark_map import LandmarkMap
 from ..localization.batch import Located
 from ..localization.single import SingleLocalizer
+from ..mapping.estimate import Estimate
 from ..models.geometry import length
 from ..papers.neural import NETWORK
 from ..papers.neural_training import default_width, to_onnx, train_network
@@ -28,6 +30,19 @@ CELLS_HANDICAP = 1.2  # trilateration must be this much better to replace cells,
 SIMULATED_REACH = 15.0  # m past the landmarks, at least, that a robot may stray where there is no survey
 
 
+def learn_layers(
+    landmark_map: LandmarkMap, parts: Sequence[tuple[Survey, Estimate]], settings: TrainSettings, progress: Progress
+) -> LandmarkMap:
+    """`learn_localizers` for each layer, from its part of the fit. Only the first gets a neural localizer."""
+    layers, networks = [], landmark_map.networks
+    for layer, (survey, estimate) in zip(landmark_map.layers, parts, strict=True):
+        view = landmark_map.only(replace(layer, mount=np.zeros(6)))  # the part's readings have their mounts already
+        view = learn_localizers(view, survey, estimate.path, estimate.path_sigma, settings, progress)
+        layers.append(replace(layer, radio_map=view.radio_map))
+        networks, settings = {**networks, **view.networks}, replace(settings, neural=False, hidden=0)
+    return replace(landmark_map, layers=tuple(layers), networks=networks)
+
+
 def learn_localizers(
     landmark_map: LandmarkMap,
     survey: Survey | None,
@@ -36,7 +51,7 @@ def learn_localizers(
     settings: TrainSettings,
     progress: Progress = silent,
 ) -> LandmarkMap:
-    """The map with its radio map and, on request, the neural localizer, from a survey numbered against its ids.
+    """A map of one layer with its radio map and, on request, the neural localizer, from a survey on its ids.
 
     `path` (S, 4) places the scans, NaN where it cannot, with expected RMS errors `path_sigma` (S,).
     """

@@ -11,7 +11,7 @@ from ..arrays import Floats, Ints
 from .factors import Factor, known_poses, readings
 from .graph import PathPoints
 from .problem import Correlation, Problem
-from .variables import State
+from .variables import State, own
 
 PAIRED = 1500  # measurements whose neighbours show the correlation
 NEIGHBOURS = 2 ** np.arange(8) + 1  # ranks of those neighbours
@@ -19,25 +19,34 @@ NEIGHBOURS = 2 ** np.arange(8) + 1  # ranks of those neighbours
 
 def learn_correlations(problem: Problem, state: State) -> tuple[Problem, State]:
     """The problem with each kind of measurement discounted by its residuals, and the state with the readings' terms."""
-    graph, found = problem.graph, dict(problem.correlations)
-    kinds = {
-        "readings": (graph.readings, graph.readings.landmark, list(readings(problem, state))[:1]),
-        "known": (graph.known, np.zeros(len(graph.known), dtype=int), list(known_poses(problem, state))[:2]),
-    }
-    for kind, (points, source, factors) in kinds.items():
-        if factors and len(points):
-            place = points.poses(state.poses)[0][:, :3]
-            share, length = _fitted(factors, place, source)
-            found[kind] = _discounted(problem, state, points, place, source, share, length)
-            if kind == "readings":
-                state = state.with_noise(correlated_share=share, correlation_length=length)
-                found[kind] = replace(found[kind], weight=found[kind].weight * problem.trust(graph.readings.value))
+    graph, found, seen = problem.graph, dict(problem.correlations), problem.graph.readings
+    if len(seen):
+        score, place = _scores([next(readings(problem, state))]), seen.poses(state.poses)[0][:, :3]
+        weight, patch, shares = np.ones(len(seen)), np.zeros(len(seen), dtype=int), np.zeros(len(seen))
+        for sensor in np.unique(seen.sensor).tolist():
+            some = seen.take(rows := seen.sensor == sensor)
+            share, length = _fitted(score[rows], place[rows], some.landmark)
+            part = _discounted(problem, state, some, place[rows], some.landmark, share, length)
+            weight[rows], patch[rows], shares[rows] = part.weight, part.patch + patch.max() + (sensor > 0), share
+            state = state.with_noise(
+                **{own("correlated_share", sensor): share, own("correlation_length", sensor): length}
+            )
+        found["readings"] = Correlation(weight * problem.trust(seen.value), patch, shares)
+    if len(graph.known) and (factors := list(known_poses(problem, state))[:2]):
+        place, source = graph.known.poses(state.poses)[0][:, :3], np.zeros(len(graph.known), dtype=int)
+        found["known"] = _discounted(
+            problem, state, graph.known, place, source, *_fitted(_scores(factors), place, source)
+        )
     return replace(problem, correlations=found), state
 
 
-def _fitted(factors: list[Factor], place: Floats, source: Ints) -> tuple[float, float]:
-    """Fit `share * exp(-distance / length)` to the products of one source's residuals at nearby places (N, 3)."""
-    score = np.column_stack([factor.residual * factor.precision() * factor.inliers() for factor in factors])
+def _scores(factors: list[Factor]) -> Floats:
+    """(N, factors) whitened residuals, with zero for outliers."""
+    return np.column_stack([factor.residual * factor.precision() * factor.inliers() for factor in factors])
+
+
+def _fitted(score: Floats, place: Floats, source: Ints) -> tuple[float, float]:
+    """Fit `share * exp(-distance / length)` to the products of one source's scores at nearby places (N, 3)."""
     score = (score - score.mean(axis=0)) / max(score.std(), 1e-12)
     extent = float(np.ptp(place, axis=0).max()) + 1e-3
     points = np.column_stack([place, 4 * extent * source])

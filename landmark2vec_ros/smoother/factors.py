@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Bools, Floats
+from ..arrays import Bools, Floats, Ints
 from ..geometry import rotate, wrap
 from ..models import robust_loss, robust_weight
 from ..models.geometry import bearing_gradient, bearing_of, by_yaw
 from ..models.motion import BIAS_SPREAD, LONGEST_STEP, NOISE_TERMS
 from .graph import PathPoints
 from .problem import Correlation, Problem
-from .variables import GAIN, YAW, State
+from .variables import GAIN, MOUNT, YAW, State, own
 
 Partials = Iterator[tuple[Any, Any]]  # a column of the variables, and the prediction's derivative by it, row by row
 
@@ -37,7 +37,7 @@ class Factor:
     partials: Callable[[], Partials]
     shares: Callable[[], dict[str, Any]] = dict  # by noise scale, the derivative of log `scale` by its logarithm
     robust: bool = True  # Student-t, or else normal
-    skew: float = 1.0
+    skew: Any = 1.0  # likewise
     correlation: Correlation | None = None  # for measurements, as opposed to beliefs
     emphasis: float = 1.0  # on its loss, which does not make it any more evidence of its own noise
 
@@ -46,7 +46,9 @@ class Factor:
         return np.ones(len(self.residual)) if self.correlation is None else self.correlation.weight
 
     def spread(self, residual: Floats) -> Floats:
-        return self.scale * (np.where(residual > 0, self.skew, 1.0) if self.skew != 1 else np.ones(len(residual)))
+        return self.scale * (
+            np.where(residual > 0, self.skew, 1.0) if np.any(self.skew != 1) else np.ones(len(residual))
+        )
 
     def loss(self, residual: Floats) -> float:
         """The negative log-likelihood of residuals under this factor's noise, up to a constant."""
@@ -70,10 +72,10 @@ def all_factors(problem: Problem, state: State) -> list[Factor]:
     error persists, the more the factors of the path outweigh it, until it settles only what they leave open.
     """
     shadowed = state.signal.fades and not problem.graph.has_bearings
-    emphasis = 1 + SHADOWED * state.noise["correlated_share"] ** 2 * shadowed
+    emphasis = 1 + SHADOWED * max(model.correlated_share for model in state.models) ** 2 * shadowed
     of_site = [
         factor
-        for kind in (readings, nearness, smoothness, landmark_priors, signal_priors)
+        for kind in (readings, nearness, smoothness, spin, landmark_priors, signal_priors)
         for factor in kind(problem, state)
     ]
     kinds = (odometry, loop_closures, known_poses, motion_priors)
@@ -83,38 +85,42 @@ def all_factors(problem: Problem, state: State) -> list[Factor]:
 
 def readings(problem: Problem, state: State) -> Iterator[Factor]:
     """Levels follow the signal model of the distance from the sensor, and bearings point from it at the landmark."""
-    seen, model = problem.graph.readings, state.model
+    seen, model = state.mounted(problem.graph.readings), state.model_of(problem.graph.readings)
     landmark, correlation = seen.landmark, problem.correlation("readings", len(seen))
-    poses, arm = seen.poses(state.poses)
+    (poses, arm), measured = seen.poses(state.poses), problem.graph.readings.bearing
     offset = state.landmarks[:, :3].take(landmark, axis=0) - poses[:, :3]
-    level, gradient, distance = model.linearize(landmark, offset, seen.bearing)
+    level, gradient, distance = model.linearize(..., offset, measured)
+
+    def by_geometry(rows: Any, gradient: Floats, turning: float) -> Partials:
+        """Those of some readings, given the derivatives by their landmarks' positions and by the heading."""
+        some = seen if rows is ... else seen.take(rows)
+        yield from _by_pose(state, some, arm[rows], -gradient, turning)
+        for axis in range(3):
+            yield state.landmark_column(some.landmark, axis), gradient[:, axis]
+        if problem.frees("mount_x") or problem.frees("mount_yaw"):
+            for name, derivative in zip(MOUNT, (*rotate(-gradient[:, :2], -poses[rows, YAW]).T, turning), strict=True):
+                yield state.sensor_column(name, some.sensor), derivative
 
     def level_partials() -> Partials:
-        yield from _by_pose(state, seen, arm, -gradient)
-        for axis in range(3):
-            yield state.landmark_column(landmark, axis), gradient[:, axis]
-        for name, derivative in model.by_terms(landmark, distance, seen.bearing, camera="depth" in problem.terms):
-            yield state.site_column(name), derivative
+        yield from by_geometry(..., gradient, 0.0)
+        for name, derivative in model.by_terms(..., distance, measured, camera=problem.frees("depth")):
+            yield state.sensor_column(name, seen.sensor), derivative
             if name == "gain":
                 yield state.landmark_column(landmark, GAIN), derivative
 
     def shares() -> dict[str, Any]:
-        return {"noise": model.noise / scale, "noise_growth": 1 - model.noise / scale}
+        return _by_sensor(state, seen.sensor, noise=model.noise / scale, noise_growth=1 - model.noise / scale)
 
     scale = model.spread(distance)
     yield Factor(seen.level - level, scale, level_partials, shares, skew=model.skew, correlation=correlation)
 
     rows = np.flatnonzero(np.isfinite(seen.bearing))
-
-    def bearing_partials() -> Partials:
-        gradient = bearing_gradient(offset[rows])
-        yield from _by_pose(state, seen.take(rows), arm[rows], -gradient, -1.0)
-        for axis in range(2):
-            yield state.landmark_column(landmark[rows], axis), gradient[:, axis]
-
-    residual = wrap(seen.bearing[rows] - bearing_of(offset[rows], poses[rows, YAW]))
     yield Factor(
-        residual, model.bearing_noise, bearing_partials, _only("bearing_noise"), correlation=correlation.take(rows)
+        wrap(seen.bearing[rows] - bearing_of(offset[rows], poses[rows, YAW], seen.lean[rows])),
+        np.broadcast_to(model.bearing_noise, len(seen))[rows],
+        lambda: by_geometry(rows, bearing_gradient(offset[rows], seen.lean[rows]), -1.0),
+        lambda: _by_sensor(state, seen.sensor[rows], bearing_noise=1.0),
+        correlation=correlation.take(rows),
     )
 
 
@@ -140,7 +146,7 @@ def nearness_scale(problem: Problem, state: State) -> float:
 
 
 def odometry(problem: Problem, state: State) -> Iterator[Factor]:
-    """The step between two keyframes is odometry's, corrected for its bias. In 3-D, height is a random walk."""
+    """The step between two keyframes is odometry's, corrected for its bias. Planar odometry says that z stays."""
     first, step, seconds = problem.graph.steps
     drive, yaw, seconds = problem.graph.chain[first], state.poses[first, YAW], np.maximum(seconds, SHORTEST)
     motion = replace(state.motion, drift=state.drift[drive])
@@ -175,8 +181,10 @@ def odometry(problem: Problem, state: State) -> Iterator[Factor]:
     yield Factor(expected[:, 1] - moved[:, 1], scale[:, 1], lambda: shift(1), lambda: shares(1, "side_noise"))
     yield Factor(wrap(expected[:, 2] - change[:, YAW]), scale[:, 2], turn, lambda: shares(2, "yaw_noise", "turn_noise"))
     if problem.dim == 3:
-        climb = state.noise["climb_noise"] * np.sqrt(length + 0.1 * np.minimum(seconds, LONGEST_STEP))
-        yield Factor(-change[:, 2], climb, lambda: difference(2, 1.0), _only("climb_noise"))
+        rise = problem.graph.altitude[first + 1] - problem.graph.altitude[first]
+        climb = motion.climb_noise * np.sqrt(length + np.abs(rise) + 0.1 * np.minimum(seconds, LONGEST_STEP))
+        partials = [*difference(2, 1.0), (state.site_column("scale"), -rise)]
+        yield Factor(motion.scale * rise - change[:, 2], climb, lambda: iter(partials), _only("climb_noise"))
 
 
 def smoothness(problem: Problem, state: State) -> Iterator[Factor]:
@@ -193,6 +201,21 @@ def smoothness(problem: Problem, state: State) -> Iterator[Factor]:
         return Factor(-np.asarray(change), scale, lambda: iter(partials), _only("acceleration"))
 
     return map(along, range(problem.dim))
+
+
+def spin(problem: Problem, state: State) -> Iterator[Factor]:
+    """Without odometry, the heading between timed scans turns as an IMU says, or else is a random walk."""
+    graph = problem.graph
+    headed = np.flatnonzero(graph.headed & ~graph.driven)
+    first, second = (nodes[np.diff(graph.chain[headed]) == 0] for nodes in (headed[:-1], headed[1:]))
+    turn, gyro = graph.reckoned[:, 2] - state.poses[:, YAW], graph.gyro[first]
+    rate = np.where(gyro, state.noise["gyro_noise"], state.noise["spin"])
+    yield Factor(
+        wrap(turn[second] - turn[first]),
+        rate * np.sqrt(np.maximum(graph.clock[second] - graph.clock[first], SHORTEST)),
+        lambda: iter([(state.pose_column(second, YAW), 1.0), (state.pose_column(first, YAW), -1.0)]),
+        lambda: {"gyro_noise": gyro, "spin": ~gyro},
+    )
 
 
 def loop_closures(problem: Problem, state: State) -> Iterator[Factor]:
@@ -275,7 +298,7 @@ def signal_priors(problem: Problem, state: State) -> Iterator[Factor]:
     """The site's terms of the signal are near their usual values, and each landmark's are near the site's."""
     yield _term_priors(problem, state, [name for name in problem.terms if name not in BIAS_SPREAD])
 
-    def shrunk(axis: int, spread: str) -> Factor:
+    def shrunk(axis: int, spread: str, sensor: Ints) -> Factor:
         unstated = True if problem.priors is None or axis > 2 else np.isnan(problem.priors.mean[:, axis])
         landmark = np.flatnonzero(problem.free_landmarks[:, axis] & unstated)
         partials: list[tuple[Any, float]] = [(state.landmark_column(landmark, axis), 1.0)]
@@ -283,11 +306,17 @@ def signal_priors(problem: Problem, state: State) -> Iterator[Factor]:
         if spread == "height_spread":
             partials.append((state.site_column("height"), -1.0))
             residual += state.site["height"]
-        return Factor(residual, state.noise[spread], lambda: iter(partials), _only(spread))
+        scale = np.array([state.noise[own(spread, each)] for each in range(sensor.max() + 1)])[sensor[landmark]]
+        return Factor(
+            residual, scale, lambda: iter(partials), lambda: _by_sensor(state, sensor[landmark], **{spread: 1.0})
+        )
 
-    yield shrunk(GAIN, "gain_spread")
+    reader = np.zeros(len(state.landmarks), dtype=int)
+    if len(state.sensors) > 1:
+        reader[problem.graph.readings.landmark] = problem.graph.readings.sensor
+    yield shrunk(GAIN, "gain_spread", reader)
     if problem.dim == 2:
-        yield shrunk(2, "height_spread")
+        yield shrunk(2, "height_spread", 0 * reader)
 
 
 def _term_priors(problem: Problem, state: State, names: list[str]) -> Factor:
@@ -299,6 +328,11 @@ def _term_priors(problem: Problem, state: State, names: list[str]) -> Factor:
 def _only(name: str) -> Callable[[], dict[str, Any]]:
     """The `shares` of a factor whose scale is in proportion to one noise scale."""
     return lambda: {name: 1.0}
+
+
+def _by_sensor(state: State, sensor: Ints, **shares: Any) -> dict[str, Any]:
+    """The `shares` of a factor whose rows each have the noise scales of a sensor (N,)."""
+    return {own(name, each): share * (sensor == each) for name, share in shares.items() for each in state.sensors}
 
 
 def _by_pose(state: State, points: PathPoints, arm: Floats, by_position: Floats, by_heading: Any = 0.0) -> Partials:

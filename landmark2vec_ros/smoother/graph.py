@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from ..arrays import Bools, Floats, Ints
 from ..geometry import rotate, wrap
 
 STRONGEST = 5  # readings that say where a transmitter was heard best
+BY_KEYFRAME = ("clock", "chain", "driven", "reckoned", "altitude", "gyro")
 
 T = TypeVar("T", bound="PathPoints")
 
@@ -55,9 +56,12 @@ class Readings(PathPoints):
     """Readings, each at the point where its sensor was."""
 
     landmark: Ints
+    sensor: Ints
     value: Floats
     level: Floats
-    bearing: Floats
+    bearing: Floats  # on the axes of a level base, and likewise the next
+    lean: Floats
+    lever: Floats  # (N, 2) m from the middle of the antennas, where those are all that shows the heading; else zero
 
 
 @dataclass(frozen=True)
@@ -101,7 +105,9 @@ class Graph:
     clock: Floats  # (K,) s
     chain: Ints  # (K,)
     driven: Bools  # (K,) whether odometry covers it; these come first, and each of their chains is a drive
-    reckoned: Floats  # (K, 3) odometry's pose, with unwrapped yaw
+    reckoned: Floats  # (K, 3) odometry's pose, with unwrapped yaw; without odometry, just an IMU's yaw
+    altitude: Floats  # (K,) odometry's z
+    gyro: Bools  # (K,) whether that yaw is an IMU's
     readings: Readings
     known: KnownPoses
     loops: tuple[LoopEnds, LoopEnds]
@@ -118,8 +124,8 @@ class Graph:
             return [replace(points, before=points.before - first, after=points.after - first) for points in kept]
 
         rows, (here, there) = slice(first, end), inside(*self.loops)
-        columns = self.clock[rows], self.chain[rows], self.driven[rows], self.reckoned[rows]
-        return Graph(*columns, inside(self.readings)[0], inside(self.known)[0], (here, there))
+        columns: dict[str, Any] = {name: getattr(self, name)[rows] for name in BY_KEYFRAME}
+        return Graph(**columns, readings=inside(self.readings)[0], known=inside(self.known)[0], loops=(here, there))
 
     @cached_property
     def drives(self) -> list[slice]:
@@ -138,6 +144,14 @@ class Graph:
     @cached_property
     def has_bearings(self) -> bool:
         return bool(np.isfinite(self.readings.bearing).any())
+
+    @cached_property
+    def headed(self) -> Bools:
+        """(K,) the keyframes whose heading something shows: odometry, a bearing, several antennas or a known pose."""
+        seen, headed = self.readings, self.driven.copy()
+        headed[seen.nearest[np.isfinite(seen.bearing) | seen.lever.any(axis=1)]] = True
+        headed[self.known.nearest[np.isfinite(self.known.pose[:, 3])]] = True
+        return headed | (self.gyro & np.isin(self.chain, self.chain[headed]))
 
     @property
     def oriented(self) -> bool:

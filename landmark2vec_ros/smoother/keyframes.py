@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,14 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..geometry import rotate
 from ..models import SIGNALS
+from ..models.geometry import levelled
 from ..survey import Survey
 from .graph import NO_LOOPS, Graph, KnownPoses, LoopEnds, Loops, PathPoints, Readings
 from .timeline import Timeline
 
 BURST = 8  # timed scans without odometry are sampled in runs of this many, which smoothness can act on
 LONGEST_STRIDE = 6.0  # m and rad between keyframes, which odometry can bridge
+SHORTEST_LEVER = 0.02  # m
 MOST_KEYFRAMES = 20_000  # along odometry
 
 
@@ -33,11 +36,12 @@ def sample_graph(
     def hung(clock: Floats) -> dict[str, Any]:
         return _hung(node_clock, chain, timeline, clock)
 
-    points, bearing, value = hung(clock), survey.bearing[rows], survey.value[rows]
-    has_heading = driven | np.isfinite(bearing) | np.isfinite(survey.known[scan, 3])
-    points["arm"] += survey.mount[rows] * np.where(has_heading[:, None], 1, [0, 0, 1])
-    level = SIGNALS[survey.signal].level(value)
-    readings = Readings(**points, landmark=survey.landmark[rows], value=value, level=level, bearing=bearing)
+    signal, points, value = SIGNALS[survey.signal], hung(clock), survey.value[rows]
+    mount, bearing, lean = levelled(survey.mount[rows], survey.bearing[rows], survey.facing[rows], survey.tilt(rows))
+    antennas = ~driven & (not signal.fades)
+    lever = _levers(survey.mount[rows], timeline.chain[scan]) * antennas[:, None]
+    points.update(value=value, level=signal.level(value), bearing=bearing, lean=lean, lever=lever)
+    readings = Readings(**points, landmark=survey.landmark[rows], sensor=survey.sensor[rows])
 
     placed = np.flatnonzero(survey.has_position & (timeline.driven | np.isin(timeline.clock, loose_times)))
     known = KnownPoses(**hung(timeline.clock[placed]), pose=survey.known[placed], sigma=survey.known_sigma[placed])
@@ -47,12 +51,22 @@ def sample_graph(
         for end in loops.clock - timeline.delay
     )
     has_odometry = np.arange(len(chain)) < len(times)
-    return Graph(node_clock, chain, has_odometry, timeline.reckon(node_clock), readings, known, (here, there))
+    reckoned = timeline.reckon(node_clock), timeline.altitude(node_clock), np.isin(chain, timeline.chain[timeline.gyro])
+    graph = Graph(node_clock, chain, has_odometry, *reckoned, readings, known, (here, there))
+    mount = mount * np.where(graph.headed[readings.nearest, None], 1, [0, 0, 1])
+    return replace(graph, readings=replace(readings, arm=readings.arm + mount))
 
 
 def path_points(graph: Graph, timeline: Timeline, clock: Floats) -> PathPoints:
     """Where on a graph the base was at times on the clock."""
     return PathPoints(**_hung(graph.clock, graph.chain, timeline, clock))
+
+
+def _levers(mount: Floats, chain: Ints) -> Floats:
+    """(N, 2) mounts (N, 3) less their mean in each chain; zero where they are too close together to show a heading."""
+    count = np.bincount(chain)[chain]
+    lever = np.column_stack([axis - np.bincount(chain, axis)[chain] / count for axis in mount.T[:2]])
+    return lever * (np.bincount(chain, (lever**2).sum(axis=1))[chain] > SHORTEST_LEVER**2 * count)[:, None]
 
 
 def _sample(survey: Survey, timeline: Timeline, quota: int, rng: np.random.Generator) -> Ints:
@@ -84,7 +98,7 @@ def _along_odometry(timeline: Timeline, reading_clock: Floats, count: int) -> tu
     times, which = times[inside], which[inside]
 
     change = np.diff(timeline.reckon(times), axis=0)
-    motion = np.hypot(change[:, 0], change[:, 1]) + np.abs(change[:, 2])
+    motion = np.hypot(change[:, 0], change[:, 1]) + np.abs(change[:, 2]) + np.abs(np.diff(timeline.altitude(times)))
     motion = np.append(0.0, np.cumsum(motion * (np.diff(which) == 0)))
     count = max(count, min(int(motion[-1] / LONGEST_STRIDE), MOST_KEYFRAMES))
     stretch = np.floor(motion * count / max(motion[-1], 1e-9))
@@ -106,6 +120,8 @@ def _hung(node_clock: Floats, chain: Ints, timeline: Timeline, clock: Floats) ->
     nodes, here = timeline.reckon(node_clock), timeline.reckon(clock)
     change, since = nodes[after] - nodes[before], here - nodes[before]
     detour = rotate((since - share[:, None] * change) * [1, 1, 0], -here[:, 2])
+    z = timeline.altitude(node_clock)
+    detour[:, 2] = timeline.altitude(clock) - z[before] - share * (z[after] - z[before])
     return {
         "before": before,
         "after": after,

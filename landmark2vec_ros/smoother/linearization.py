@@ -20,7 +20,7 @@ class Linearization:
     """Weighted least squares in the free variables. `damped` shortens the steps that curvature would spoil."""
 
     def __init__(self, problem: Problem, state: State, factors: Sequence[Factor], *, damped: bool) -> None:
-        self.problem, self.state, self.factors, self.free = problem, state, factors, problem.free()
+        self.problem, self.state, self.factors, self.free = problem, state, factors, problem.free(state)
         self.precisions = [factor.precision() for factor in factors]
         roots = [np.sqrt(factor.emphasis * factor.weight) for factor in factors]
         scales = [precision * root for precision, root in zip(self.precisions, roots, strict=True)]
@@ -49,9 +49,10 @@ class Linearization:
         draws = []
         for factor in self.factors:
             draw, tied = _signs(rng, len(factor.residual), count), factor.correlation
-            if tied is not None and tied.share:
+            if tied is not None and np.any(tied.share):
                 common = _signs(rng, tied.patch.max() + 1, count)[tied.patch]
-                draw = np.sqrt(1 - tied.share) * draw + np.sqrt(tied.share) * common
+                share = np.reshape(tied.share, (-1, 1))
+                draw = np.sqrt(1 - share) * draw + np.sqrt(share) * common
             draws.append(draw)
         return np.vstack(draws)
 
@@ -69,7 +70,7 @@ class Linearization:
         poses[:, :3] = landmarks[:, :3] = (LEEWAY * reach) ** -2
         poses[:, YAW] = LEEWAY**-2
         if level_scale is not None:
-            bend = -(level_scale**2) * self.factors[0].residual * state.model.gradient(seen.landmark, distance)
+            bend = -(level_scale**2) * self.factors[0].residual * state.model_of(seen).gradient(..., distance)
             bend /= distance
             poses[:, :3] += (np.maximum(np.bincount(seen.nearest, bend, len(poses)), 0) * ~graph.driven)[:, None]
             landmarks[:, :3] += np.maximum(np.bincount(seen.landmark, bend, len(landmarks)), 0)[:, None]

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Bools, Floats
 from ..models import robust_weight
 from .factors import Factor
 from .linearization import Linearization
 from .problem import Problem
-from .variables import State
+from .variables import State, own
 
 PROBES = 4
 PRIOR_WEIGHT = 0.5  # residuals' worth of pull toward a typical scale, for each factor e away from it
@@ -37,6 +37,8 @@ def learn_noise(problem: Problem, state: State, factors: Sequence[Factor], linea
             sums[name] += (squares * share).sum(axis=1)
     scales = {}
     for name in sums.keys() & problem.typical.keys():
+        if not problem.typical[name]:
+            continue
         (found, wanted, count), typical = sums[name], problem.typical[name]
         wanted = min(wanted, count)  # a scale is never less than its residuals, or it could shrink without end
         pull = PRIOR_WEIGHT * np.log(typical / state.noise[name])
@@ -45,16 +47,16 @@ def learn_noise(problem: Problem, state: State, factors: Sequence[Factor], linea
         scales[name] = max(
             state.noise[name] * float(np.clip(ratio**power, 0.3, 3)), problem.floors.get(name, FLOOR * typical)
         )
-    if {"skew", "noise"} <= problem.typical.keys():
-        scales["skew"] = _skew(factors[0])
+    for sensor in state.sensors if {"skew", "noise"} <= problem.typical.keys() & {"skew", *sums} else ():
+        scales[own("skew", sensor)] = skew = _skew(factors[0], problem.graph.readings.sensor == sensor)
         for name in ("noise", "noise_growth"):
-            scales[name] *= ((1 + state.noise["skew"]) / (1 + scales["skew"])) ** 0.5
+            scales[own(name, sensor)] *= ((1 + state.models[sensor].skew) / (1 + skew)) ** 0.5
     return scales
 
 
-def _skew(factor: Factor) -> float:
+def _skew(factor: Factor, rows: Bools) -> float:
     """The likeliest ratio of the two widths of a two-piece distribution: the cube root of that of their squares."""
     squares = robust_weight(factor.residual / factor.spread(factor.residual)) * (factor.residual / factor.scale) ** 2
-    squares *= factor.inliers()
+    squares *= factor.inliers() & rows
     above, below = squares[factor.residual > 0].sum(), squares[factor.residual <= 0].sum()
     return float(np.clip(((above + 10) / (below + 10)) ** (1 / 3), 1, MOST_SKEW))

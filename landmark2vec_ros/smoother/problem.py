@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,18 +12,21 @@ from ..arrays import Bools, Floats, Ints
 from ..models import MotionModel, Signal
 from ..models.motion import BIAS_SPREAD, GOOD_WHEELS, NOISE_TERMS, steady_drift
 from ..settings import TrainSettings
-from .graph import Graph
+from .graph import Graph, Readings
 from .priors import LandmarkPriors
-from .variables import GAIN, LANDMARK, POSE, SITE, YAW, State
+from .variables import GAIN, LANDMARK, MOUNT, POSE, YAW, State, own, plain
 
 TYPICAL_NOISE = {  # before any residual has been seen
-    "bearing_noise": 0.03,  # rad
+    "spin": 0.5,  # rad per √s, of the heading of a robot without odometry
+    "gyro_noise": 0.01,  # and of what an IMU makes of that
     "acceleration": MotionModel.acceleration,
     "climb_noise": MotionModel.climb_noise,
     "height_spread": 0.5,  # m between landmarks
     "known_noise": 0.1,  # m along each axis, of a known pose
     "known_yaw_noise": 0.02,  # rad
 }
+BEARING_NOISE = 0.03  # rad, likewise
+MOUNT_SPREAD = (0.3, 0.3, 0.1)  # m and rad, of a mount that is not stated
 BEST_POSES = 0.02  # m; below that, a smooth error of known poses would pass for one of the readings
 WIDEST_VIEW = 1.3  # rad either side of its axis, for a sensor that may be a camera
 
@@ -33,7 +37,7 @@ class Correlation:
 
     weight: Floats  # (N,) the share of an independent measurement that each counts as
     patch: Ints  # (N,) measurements from one place have one number
-    share: float  # of their variance, that those have in common
+    share: Any  # (N,) or a number: of their variance, that those have in common
 
     @classmethod
     def among(cls, crowd: Floats | Ints, patch: Ints, share: float) -> Correlation:
@@ -41,7 +45,12 @@ class Correlation:
         return cls(1 / (1 + share * (crowd - 1)), patch, share)
 
     def take(self, rows: Ints | Bools) -> Correlation:
-        return replace(self, weight=self.weight[rows], patch=self.patch[rows])
+        return replace(
+            self,
+            weight=self.weight[rows],
+            patch=self.patch[rows],
+            share=np.broadcast_to(self.share, len(self.patch))[rows],
+        )
 
 
 @dataclass(frozen=True)
@@ -61,9 +70,14 @@ class Problem:
     correlations: Mapping[str, Correlation] = field(default_factory=dict)  # of "readings" and "known"
 
     def holding(self, *names: str) -> Problem:
-        """The same, with these site terms and noise scales left as they are."""
-        terms = {name: prior for name, prior in self.terms.items() if name not in names}
-        return replace(self, terms=terms, typical={name: v for name, v in self.typical.items() if name not in names})
+        """The same, with these site terms and noise scales, of every sensor, left as they are."""
+        terms = {name: prior for name, prior in self.terms.items() if plain(name) not in names}
+        typical = {name: scale for name, scale in self.typical.items() if plain(name) not in names}
+        return replace(self, terms=terms, typical=typical)
+
+    def frees(self, name: str) -> bool:
+        """Whether a term is fitted, for any sensor."""
+        return name in map(plain, self.terms)
 
     def on(self, graph: Graph) -> Problem:
         return replace(self, graph=graph, correlations={})
@@ -94,55 +108,53 @@ class Problem:
         """How much readings of these values count, from 0 to 1."""
         return 1 / (1 + (value / self.clear) ** 4)
 
-    def free(self) -> Bools:
+    def free(self, state: State) -> Bools:
         """(U,) which variables are fitted."""
         graph = self.graph
         poses = np.zeros((len(graph), len(POSE)), dtype=bool)
         poses[:, : self.dim] = True
-        poses[:, YAW] = graph.driven
-        poses[graph.readings.nearest[np.isfinite(graph.readings.bearing)], YAW] = True
-        poses[graph.known.nearest[np.isfinite(graph.known.pose[:, YAW])], YAW] = True
-        drift, terms = np.ones(self.drift.shape[1], dtype=bool), [name in self.terms for name in SITE]
+        poses[:, YAW] = graph.headed
+        drift, terms = np.ones(self.drift.shape[1], dtype=bool), [name in self.terms for name in state.site]
         return np.concatenate([poses.ravel(), self.free_landmarks.ravel(), drift, terms])
 
 
-def build_problem(graph: Graph, signal: Signal, count: int, settings: TrainSettings) -> tuple[Problem, State]:
-    """The problem of `count` landmarks before any known point acts, and a state that has nothing placed yet."""
-    readings, driven = graph.readings, bool(graph.driven.any())
-    gain, slope, noise = signal.typical
-    (gain_prior, slope_prior), gain_spread = signal.site_spread, signal.gain_spread
-    if not np.isnan(settings.gain):
-        gain, gain_prior, gain_spread = float(signal.level(np.array(settings.gain))), 0.0, 0.0
-    if signal.metric and not driven:  # a landmark's own offset would trade against its position
-        gain_spread = 0.0
-    if signal.fades and not np.isnan(settings.exponent):
-        slope, slope_prior = settings.exponent, 0.0
+def build_problem(
+    graph: Graph, signal: Signal, count: int, stated: Bools, settings: TrainSettings
+) -> tuple[Problem, State]:
+    """The problem of `count` landmarks before any known point acts, and a state that has nothing placed yet.
 
-    bearing = readings.bearing[np.isfinite(readings.bearing)]
-    axis = float(np.angle(np.exp(1j * bearing).sum()))
-    camera = len(bearing) > 0 and np.quantile(np.cos(bearing - axis), 0.02) > np.cos(WIDEST_VIEW)
+    `stated` (C,) says of each sensor whether its mount is given.
+    """
+    readings, driven, motion = graph.readings, bool(graph.driven.any()), asdict(MotionModel())
     height = float(np.median(readings.arm[:, 2])) if np.isnan(settings.landmark_height) else settings.landmark_height
+    priors = {"height": (height, 0.0)} | {name: (motion[name], driven * BIAS_SPREAD[name]) for name in BIAS_SPREAD}
+    if not len(graph.loops[0]):
+        priors["delay"] = 0.0, 0.0
+    if not (
+        stated[readings.sensor[np.isfinite(readings.bearing)]].any() or np.isfinite(graph.known.pose[:, YAW]).any()
+    ):
+        priors["slip"] = 0.0, 0.0  # nothing but odometry says which way the base faces
 
-    motion = asdict(MotionModel())
-    site = {"gain": float(gain), "slope": slope, "height": height, "depth": 0.0, "axis": axis * camera}
-    site |= {name: motion[name] for name in BIAS_SPREAD}
-    deviations = {"gain": gain_prior, "slope": slope_prior, "depth": 0.5 * camera, "axis": 0.1 * camera}
-    if driven:
-        deviations |= BIAS_SPREAD
-        deviations["delay"] *= len(graph.loops[0]) > 0
-        deviations["slip"] *= len(bearing) > 0 or bool(np.isfinite(graph.known.pose[:, YAW]).any())
-    terms = {name: (site[name], deviation) for name, deviation in deviations.items() if deviation > 0}
+    wheels = GOOD_WHEELS if signal.fades else {name: motion[name] for name in NOISE_TERMS}
+    typical, noise = wheels | TYPICAL_NOISE, dict[str, float]()
+    # Readings that fade cannot show that anything else is better than usual.
+    floors = typical | {"bearing_noise": BEARING_NOISE} if signal.fades else {"known_noise": BEST_POSES}
+    # Without odometry, a landmark's own offset would trade against its position.
+    gain_spread = signal.gain_spread * bool(np.isnan(settings.gain) and (driven or not signal.metric))
+    learned = {"bearing_noise": BEARING_NOISE, "gain_spread": gain_spread}
+    if np.isnan(settings.noise):
+        learned |= {"noise": signal.typical[2]} | ({"noise_growth": 0.01, "skew": 1.0} if signal.metric else {})
+    for sensor, mounted in enumerate(stated):
+        seen = readings.take(readings.sensor == sensor)
+        unknown_mount = not mounted and bool(graph.driven[seen.nearest].any())
+        priors |= {own(name, sensor): prior for name, prior in _priors(seen, signal, unknown_mount, settings).items()}
+        typical |= {own(name, sensor): scale for name, scale in learned.items()}
+        noise |= {own("noise", sensor): settings.noise, own("correlated_share", sensor): 1.0}
+
+    terms = {name: prior for name, prior in priors.items() if prior[1] > 0}
     ruler = "slope" if signal.metric else "scale" if driven else "gain"  # held, or the map would have no scale
     scale_terms = {ruler: terms.pop(ruler)} if ruler in terms else {}
     drift = np.reshape([steady_drift(graph.reckoned[drive]) for drive in graph.drives], (-1, 2)).T
-
-    wheels = GOOD_WHEELS if signal.fades else {name: motion[name] for name in NOISE_TERMS}
-    typical = wheels | TYPICAL_NOISE
-    # Readings that fade cannot show that anything else is better than usual.
-    floors = dict(typical) if signal.fades else {"known_noise": BEST_POSES}
-    typical |= {"gain_spread": gain_spread}
-    if np.isnan(settings.noise):
-        typical |= {"noise": noise} | ({"noise_growth": 0.01, "skew": 1.0} if signal.metric else {})
 
     free = np.zeros((count, len(LANDMARK)), dtype=bool)
     free[:, : settings.dim] = True
@@ -153,6 +165,22 @@ def build_problem(graph: Graph, signal: Signal, count: int, settings: TrainSetti
     problem = Problem(graph, settings.dim, terms, drift, typical, floors, free, scale_terms)
     if signal.fades:
         problem = problem.holding("forward_noise", "side_noise", "idle_noise")
-    return problem, State(
-        signal, poses, landmarks, drift[0], site, {"noise": settings.noise, "correlated_share": 1.0} | typical
-    )
+    site = {name: mean for name, (mean, _) in priors.items()}
+    return problem, State(signal, poses, landmarks, drift[0], site, noise | typical)
+
+
+def _priors(
+    seen: Readings, signal: Signal, unknown_mount: bool, settings: TrainSettings
+) -> dict[str, tuple[float, float]]:
+    """The mean and deviation of each term of the sensor that took some readings. A deviation of 0 holds it."""
+    gain, slope = zip(signal.typical[:2], signal.site_spread, strict=True)
+    if not np.isnan(settings.gain):
+        gain = float(signal.level(np.array(settings.gain))), 0.0
+    if signal.fades and not np.isnan(settings.exponent):
+        slope = settings.exponent, 0.0
+    bearing = seen.bearing[np.isfinite(seen.bearing)]
+    axis = float(np.angle(np.exp(1j * bearing).sum()))
+    camera = len(bearing) > 0 and bool(np.quantile(np.cos(bearing - axis), 0.02) > np.cos(WIDEST_VIEW))
+    shown = unknown_mount * np.array([not signal.fades, not signal.fades, len(bearing) > 0])
+    mount = {name: (0.0, spread) for name, spread in zip(MOUNT, (shown * MOUNT_SPREAD).tolist(), strict=True)}
+    return {"gain": gain, "slope": slope, "depth": (0.0, 0.5 * camera), "axis": (axis * camera, 0.1 * camera)} | mount

@@ -26,15 +26,18 @@ class Timeline:
     chain: Ints  # (S,)
     driven: Bools  # (S,) whether odometry covers the scan
     timed: Bools  # (S,)
-    sample_clock: Floats  # (M,) s, of the odometry samples of all drives
-    sample_pose: Floats  # (M, 3) x, y and unwrapped yaw
+    sample_clock: Floats  # (M,) s, of the odometry samples of all drives, and then of an IMU's where there are none
+    sample_pose: Floats  # (M, 4) x, y, unwrapped yaw and z
+    gyro: Bools  # (S,) whether an IMU stands in for odometry
     delay: float = 0.0  # s from the odometry of the place where a reading was taken to the reading's stamp
 
     @classmethod
-    def of(cls, survey: Survey) -> Timeline:
+    def of(cls, survey: Survey, dim: int = 2) -> Timeline:
         count = len(survey)
         clock, chain, driven = np.full(count, np.nan), np.zeros(count, dtype=int), np.zeros(count, dtype=bool)
-        sample_clock, sample_pose = [np.array([-PAUSE])], [np.zeros((1, 3))]
+        sample_clock: list[Floats] = [np.array([-PAUSE])]
+        sample_pose: list[Floats] = [np.zeros((1, 4))]
+        gyro = np.zeros(count, dtype=bool)
         for drive, odometry in survey.odometry.items():
             scans = np.flatnonzero(survey.drive == drive)
             driven[scans] = _covers(odometry, survey.scan_t[scans])
@@ -48,21 +51,29 @@ class Timeline:
                     odometry = survey.odometry[drive]
                     times = np.unique(np.clip(odometry.t, t.min() - PAUSE / 4, t.max() + PAUSE / 4))
                     times = np.concatenate([times[:1] - PAUSE / 8, times, times[-1:] + PAUSE / 8])
-                    pose = odometry.at(times)
-                    sample_clock.append(times - t.min() + end)
-                    sample_pose.append(np.column_stack([pose[:, :2], np.unwrap(pose[:, 2])]))
+                    pose = np.column_stack([odometry.at(times), odometry.spatial_at(times)[:, 0] * (dim == 3)])
                 elif 2 * len(np.unique(t)) < len(t):  # stamps that mostly repeat are no clock
                     continue
+                else:
+                    times, pose = _imu_samples(survey, scans)
+                    gyro[scans] = pose.any()
+                pose[:, 2] = np.unwrap(pose[:, 2])
+                sample_clock.append(times - t.min() + end)
+                sample_pose.append(pose)
                 clock[scans], chain[scans] = t - t.min() + end, number
                 end, number = end + float(np.ptp(t)) + PAUSE, number + 1
         timed = np.isfinite(clock)
         loose = np.arange(count - timed.sum())
         clock[~timed], chain[~timed] = end + loose, number + loose
-        return cls(clock, chain, driven, timed, np.concatenate(sample_clock), np.concatenate(sample_pose))
+        return cls(clock, chain, driven, timed, np.concatenate(sample_clock), np.concatenate(sample_pose), gyro)
 
     def reckon(self, clock: Floats) -> Floats:
         """Odometry's poses (N, 3) at times on the clock. They stand still where there is no odometry."""
-        return np.column_stack([np.interp(clock, self.sample_clock, axis) for axis in self.sample_pose.T])
+        return np.column_stack([np.interp(clock, self.sample_clock, axis) for axis in self.sample_pose.T[:3]])
+
+    def altitude(self, clock: Floats) -> Floats:
+        """Likewise its z (N,)."""
+        return np.interp(clock, self.sample_clock, self.sample_pose[:, 3])
 
     def velocity(self, clock: Floats) -> Floats:
         """Odometry's velocities (N, 3) in the base frame, over a second either side of times on the clock."""
@@ -74,6 +85,17 @@ class Timeline:
         scan = survey.scan[rows]
         age = np.clip(np.nan_to_num(survey.scan_t[scan] - survey.t[rows]), 0.0, PAUSE / 4)
         return self.clock[scan] - self.delay * self.driven[scan] - age * self.timed[scan]
+
+
+def _imu_samples(survey: Survey, scans: Ints) -> tuple[Floats, Floats]:
+    """The times (M,) and poses (M, 4) of a chain with no odometry: an IMU's yaw, or zeros if it has none."""
+    if survey.has_attitude:
+        rows = np.flatnonzero(np.isin(survey.scan, scans) & np.isfinite(survey.attitude[:, 2] + survey.t))
+        times, first = np.unique(np.fmax(survey.t[rows], survey.scan_t[scans].min() - PAUSE / 8), return_index=True)
+        if len(times) > 1:
+            return times, np.outer(survey.attitude[rows[first], 2], [0.0, 0.0, 1.0, 0.0])
+    t = survey.scan_t[scans]
+    return np.array([t.min() - PAUSE / 8, t.max() + PAUSE / 8]), np.zeros((2, 4))
 
 
 def _covers(odometry: Odometry, t: Floats) -> Bools:

@@ -19,6 +19,7 @@ from ..errors import InputError
 from ..landmark_map import LandmarkMap, Layer, Quality
 from ..models import SIGNALS, MotionModel, SignalModel
 from ..networks import open_session
+from ..survey import Sensor
 from . import atomic
 from .csv_text import unescape, write_columns
 from .outputs import MAP_FILES, check_writable, refuse_overwrite
@@ -51,17 +52,20 @@ def write_map(path: str | Path, landmark_map: LandmarkMap, report: str | None = 
     folder = Path(path)
     check_map_output(folder)
     files = {f"{name}.onnx": network for name, network in landmark_map.networks.items()}
-    files |= {LANDMARKS: _landmark_table(landmark_map), ARRAYS: _archive(to_arrays(landmark_map.radio_map))}
+    files |= {LANDMARKS: _landmark_table(landmark_map), ARRAYS: _archive(_radio_arrays(landmark_map))}
     if landmark_map.trajectory is not None:
         files[TRAJECTORY] = trajectory_table(landmark_map.trajectory)
     if report is not None:
         files[REPORT] = report.encode()
     description = {
         "format_version": FORMAT_VERSION,
-        "signal": landmark_map.model.signal.name,
+        "signal": landmark_map.signals[0],
         **{name: getattr(landmark_map, name) for name in CLAIMS},
         "scale_sigma": landmark_map.scale_sigma,
-        "model": _scalars(landmark_map.model),
+        "sensors": [
+            {**layer.sensor._asdict(), "mount": layer.mount, "model": _scalars(layer.model)}
+            for layer in landmark_map.layers
+        ],
         "motion": _scalars(landmark_map.motion),
         "settings": dict(landmark_map.settings),
         "quality": asdict(landmark_map.quality),
@@ -135,14 +139,14 @@ def _assemble(description: Mapping[str, Any], files: Mapping[str, bytes]) -> Lan
     for name, kind in CLAIMS.items():
         if not isinstance(description[name], kind):
             raise ValueError(f"{name} is not of type {kind.__name__}")
-    signal = SIGNALS[description["signal"]]
+    old = description["format_version"] == 1
     header, *rows = csv.reader(io.StringIO(files[LANDMARKS].decode(), newline=""))
     table = dict(zip(header, zip(*rows, strict=True), strict=True))
     ids = tuple(map(unescape, table["landmark"]))
     index = {cell: row for row, cell in enumerate(table["landmark"])}
-    z, sigma, gain, slope = (
-        np.array([float(cell or "nan") for cell in table[name]]) for name in ("z", "sigma", *signal.term_names)
-    )
+    z, sigma = _numbers(table["z"]), _numbers(table["sigma"])
+    unnamed = {"name": "", "signal": description["signal"], "mount": [0] * 6, "model": description.get("model")}
+    sensors = [unnamed] if old else description["sensors"]
     positions = _network_positions(files[POSITIONS], len(ids))
     if positions.shape != (description["landmark_count"], description["dim"]):
         raise ValueError(f"landmark_count or dim is not that of {POSITIONS}")
@@ -153,7 +157,7 @@ def _assemble(description: Mapping[str, Any], files: Mapping[str, bytes]) -> Lan
         positions=np.column_stack([positions, z])[:, :3],
         sigma=sigma,
         device=np.array([index[cell] for cell in table["device"]]),
-        layers=(Layer.of(SignalModel(signal, gain, slope, **_checked_scalars(description["model"]))),),
+        layers=tuple(_layer(sensor, table, len(sensors)) for sensor in sensors),
         motion=MotionModel(**_checked_scalars(description["motion"])),
         trajectory=parse_trajectory(files[TRAJECTORY]) if TRAJECTORY in files else None,
         settings=description["settings"],
@@ -161,14 +165,41 @@ def _assemble(description: Mapping[str, Any], files: Mapping[str, bytes]) -> Lan
         networks={name.removesuffix(".onnx"): content for name, content in files.items() if name.endswith(".onnx")},
         **{name: description[name] for name in CLAIMS},
     )
-    if description["format_version"] == 1:
+    if old:
         return replace(
             landmark_map.with_layer(radio_map=from_format_1(arrays, landmark_map)),
             scale_sigma=_scale_sigma(landmark_map),
         )
-    return replace(
-        landmark_map.with_layer(radio_map=from_arrays(arrays)), scale_sigma=float(description["scale_sigma"])
-    )
+    layers = []
+    for number, layer in enumerate(landmark_map.layers):
+        own = {key.removeprefix(f"{number}_"): array for key, array in arrays.items() if key.startswith(f"{number}_")}
+        layers.append(replace(layer, radio_map=from_arrays(own)))
+    return replace(landmark_map, layers=tuple(layers), scale_sigma=float(description["scale_sigma"]))
+
+
+def _layer(entry: Mapping[str, Any], table: Mapping[str, Sequence[str]], count: int) -> Layer:
+    """That of one of `count` entries under `sensors`, as yet with no radio map."""
+    sensor = Sensor(str(entry["name"]), entry["signal"])
+    gain, slope = (_numbers(table[name]) for name in _term_columns(sensor, count))
+    rows, mount = np.flatnonzero(np.isfinite(gain)), np.array(entry["mount"], dtype=float).reshape(6)
+    model = SignalModel(SIGNALS[sensor.signal], gain[rows], slope[rows], **_checked_scalars(entry["model"]))
+    return Layer(sensor, rows, model, mount=mount)
+
+
+def _term_columns(sensor: Sensor, count: int) -> list[str]:
+    """The columns of a sensor's gains and slopes, on a map with `count` sensors."""
+    suffix = f".{sensor.signal}.{sensor.name}".removesuffix("." * (not sensor.name)) * (count > 1)
+    return [name + suffix for name in SIGNALS[sensor.signal].term_names]
+
+
+def _numbers(cells: Sequence[str]) -> Floats:
+    return np.array([float(cell or "nan") for cell in cells])
+
+
+def _radio_arrays(landmark_map: LandmarkMap) -> dict[str, Any]:
+    """Those of every layer, each name after the layer's number."""
+    arrays = (to_arrays(layer.radio_map) for layer in landmark_map.layers)
+    return {f"{number}_{name}": array for number, own in enumerate(arrays) for name, array in own.items()}
 
 
 def _scale_sigma(old: LandmarkMap) -> float:
@@ -186,12 +217,16 @@ def _network_positions(network: bytes, count: int) -> Floats:
 
 
 def _landmark_table(landmark_map: LandmarkMap) -> bytes:
-    ids, model = np.array(landmark_map.ids, dtype=object), landmark_map.model
+    ids, terms = np.array(landmark_map.ids, dtype=object), dict[str, Floats]()
+    for layer in landmark_map.layers:
+        own = np.full((2, len(ids)), np.nan)
+        own[:, layer.rows] = layer.model.gain, layer.model.slope
+        terms.update(zip(_term_columns(layer.sensor, len(landmark_map.layers)), own, strict=True))
     columns = {
         "landmark": ids,
         **dict(zip("xyz", landmark_map.positions.T, strict=True)),
         "sigma": landmark_map.sigma,
-        **dict(zip(model.signal.term_names, (model.gain, model.slope), strict=True)),
+        **terms,
         "device": ids[landmark_map.device],
     }
     text = io.StringIO(newline="")

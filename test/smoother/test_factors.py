@@ -30,7 +30,7 @@ def everything(signal, dim):
     graph = sample_graph(
         survey, Timeline.of(survey), 5, 100, rng, Loops(np.array([[0.1], [1.9]]), np.ones(1), np.zeros(1, int))
     )
-    problem, blank = build_problem(graph, SIGNALS[signal], 4, TrainSettings(dim=dim))
+    problem, blank = build_problem(graph, SIGNALS[signal], 4, np.zeros(1, bool), TrainSettings(dim=dim))
     free, site = np.ones((4, 4), dtype=bool), dict.fromkeys(SITE, (0.0, 1.0))
     problem = replace(
         problem, free_landmarks=free, terms=site, priors=LandmarkPriors.of_anchors(made.site.landmarks.positions)
@@ -41,13 +41,13 @@ def everything(signal, dim):
 
 def unweighted_jacobian(problem, state):
     factors = all_factors(problem, state)
-    return solver.jacobian(factors, [np.ones(len(factor.residual)) for factor in factors], problem.free())
+    return solver.jacobian(factors, [np.ones(len(factor.residual)) for factor in factors], problem.free(state))
 
 
 @pytest.mark.parametrize(("signal", "dim"), [("range", 2), ("range", 3), ("rss", 2), ("size", 3)])
 def test_derivatives_match_finite_differences(signal, dim):
     problem, state = everything(signal, dim)
-    free, jacobian = problem.free(), unweighted_jacobian(problem, state).toarray()
+    free, jacobian = problem.free(state), unweighted_jacobian(problem, state).toarray()
 
     def residuals(step):
         return np.concatenate([factor.residual for factor in all_factors(problem, state.stepped(free, step))])
@@ -63,7 +63,7 @@ def test_both_solvers_agree_with_a_dense_solve(direct_work, monkeypatch):
     jacobian = unweighted_jacobian(problem, state)
     size = jacobian.shape[1]
     right = np.random.default_rng(1).normal(size=(size, 3))
-    equations = solver.NormalEquations(jacobian, np.ones(size), int(problem.free()[: state.poses.size].sum()))
+    equations = solver.NormalEquations(jacobian, np.ones(size), int(problem.free(state)[: state.poses.size].sum()))
     expected = np.linalg.solve((jacobian.T @ jacobian).toarray() + np.eye(size), right)
     np.testing.assert_allclose(equations.solve(right), expected, atol=2e-3)
 

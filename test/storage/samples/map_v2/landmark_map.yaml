@@ -5,15 +5,28 @@ frame_id: map
 scale_known: true
 handedness_known: true
 scale_sigma: 0.0002699621477655591
-model:
-  noise: 1.6928242364957276
-  noise_growth: 0.0
-  skew: 1.0
-  bearing_noise: 0.05
-  depth: 0.0
-  axis: 0.0
-  correlation_length: 0.0
-  correlated_share: 0.0
+sensors:
+- name: ''
+  signal: rss
+  mount:
+  - 0.0
+  - 0.0
+  - 0.0
+  - 0.0
+  - 0.0
+  - 0.0
+  model:
+    noise: 1.6928242364957276
+    noise_growth: 0.0
+    skew: 1.0
+    bearing_noise: 0.05
+    depth: 0.0
+    axis: 0.0
+    correlation_length: 0.0
+    correlated_share: 0.0
+    gain_sigma: 0.0
+    slope_sigma: 0.0
+    noise_sigma: 0.0
 motion:
   scale: 1.0
   turn_scale: 1.0
@@ -26,6 +39,8 @@ motion:
   yaw_noise: 0.03
   turn_noise: 0.05
   idle_noise: 0.002
+  climb_noise: 0.1
+  acceleration: 0.5
 settings:
   method: auto
   dim: 2
@@ -58,7 +73,7 @@ quality:
   warnings: []
   advice: []
 files:
-  arrays.npz: 4b95c66a147fa641869fe9fde1cdb348386d46804bb3edc51b62ff8197579ebf
+  arrays.npz: 738ed323394602428e22922ff41b90b8794b19817c8bd00be773dc612be428a4
   landmark2vec.onnx: 1cc08d34afc40db792857a8340a2eaf1068e07897b0c45d37bb2a969b66c08ba
   landmarks.csv: 2c6e93483b11cd9fcbf75105d45e1875bfcd721ba5440cd610caaeb9bfc088f3
   localizer.onnx: 644c8f28b86e29e4a4da6696286beef4fb7f5bc916c95070d62ea6b910686278
