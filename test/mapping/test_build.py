@@ -93,7 +93,7 @@ def test_anchors_and_stated_parameters_make_a_map_without_a_recording():
 
 def test_nothing_to_map_from_and_anchors_of_another_site_are_refused():
     with pytest.raises(InputError, match="nothing to map from"):
-        build_map(None, AUTO, anchors=anchors(4))
+        build_map(None, AUTO, signal="range")
     with pytest.raises(InputError, match="no anchor"):
         build_map(BARE, AUTO, anchors=Points(("elsewhere",), np.zeros((1, 3))))
 

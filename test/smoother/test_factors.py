@@ -15,8 +15,7 @@ from landmark2vec_ros.smoother.keyframes import sample_graph
 from landmark2vec_ros.smoother.priors import LandmarkPriors
 from landmark2vec_ros.smoother.problem import build_problem
 from landmark2vec_ros.smoother.timeline import Timeline
-from landmark2vec_ros.smoother.variables import SITE
-from landmark2vec_ros.survey import Survey
+from landmark2vec_ros.survey import Sensor, Survey
 
 
 def everything(signal, dim):
@@ -26,17 +25,21 @@ def everything(signal, dim):
     count = len(made.survey.value)
     mounted = {"mount": rng.normal(0, 0.3, (count, 3)), "bearing": rng.uniform(-1, 1, count)}
     survey = replace(made.survey, known=made.path, t=made.survey.t - rng.uniform(0, 0.2, count), **mounted)
-    survey = Survey.join([survey, replace(survey, odometry={})])
+    two = {"sensors": (Sensor("a", signal), Sensor("b", signal)), "sensor": rng.integers(2, size=count)}
+    survey = replace(survey, **two, facing=rng.normal(0, 0.1, (count, 3)), attitude=rng.normal(0, 0.1, (count, 3)))
+    climbing = replace(survey.odometry[0], spatial=rng.normal(0, 0.1, survey.odometry[0].pose.shape))
+    survey = Survey.join([replace(survey, odometry={0: climbing}), replace(survey, odometry={})])
     graph = sample_graph(
-        survey, Timeline.of(survey), 5, 100, rng, Loops(np.array([[0.1], [1.9]]), np.ones(1), np.zeros(1, int))
+        survey, Timeline.of(survey, dim), 5, 100, rng, Loops(np.array([[0.1], [1.9]]), np.ones(1), np.zeros(1, int))
     )
-    problem, blank = build_problem(graph, SIGNALS[signal], 4, np.zeros(1, bool), TrainSettings(dim=dim))
-    free, site = np.ones((4, 4), dtype=bool), dict.fromkeys(SITE, (0.0, 1.0))
+    problem, blank = build_problem(graph, SIGNALS[signal], 4, np.zeros(2, bool), TrainSettings(dim=dim))
+    free, site = np.ones((4, 4), dtype=bool), dict.fromkeys(blank.site, (0.0, 1.0))
     problem = replace(
         problem, free_landmarks=free, terms=site, priors=LandmarkPriors.of_anchors(made.site.landmarks.positions)
     )
     state = replace(blank, poses=rng.normal(0, 0.5, blank.poses.shape), landmarks=rng.normal(0, [5, 5, 5, 1], (4, 4)))
-    return problem, state.with_site(depth=0.5, slip=0.1, delay=0.2, scale=1.1).with_noise(gain_spread=1.0)
+    state = state.with_site(depth=0.5, slip=0.1, delay=0.2, scale=1.1, mount_x=0.2, mount_yaw=0.1)
+    return problem, state.with_noise(**{"gain_spread": 1.0, "gain_spread/1": 2.0})
 
 
 def unweighted_jacobian(problem, state):
