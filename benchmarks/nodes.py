@@ -60,9 +60,9 @@ class Chain:
     def __init__(self, rig: Rig, drive: Simulation, folder: Path, *, odometry: bool, method: str = "auto") -> None:
         self._rig, self._survey, self._odometry = rig, drive.survey, odometry
         survey = Path(rig.enter_context(tempfile.TemporaryDirectory())) / "survey.db"
-        self.collector = rig.start("collector", simulated.parameters(drive.survey.signal) | {"survey": survey})
+        self.collector = rig.start("collector", simulated.parameters(drive.survey) | {"survey": survey})
         self.mapper = rig.start("mapper", {"landmark_map": folder, "odom_topic": "odom", "method": method})
-        self.driver = Driver(rig.node, drive.survey.signal)
+        self.driver = Driver(rig.node, drive.survey.sensors)
         self._rows = itertools.cycle([*range(len(drive.survey)), *range(len(drive.survey) - 2, 0, -1)])
         self.sent = self.answered = 0
         self.answered_at = 0.0

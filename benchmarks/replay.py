@@ -105,14 +105,14 @@ def stamped(survey: Survey) -> Survey:
     """The survey on times that a header carries exactly. Scans that have none are put a second apart."""
     t = survey.scan_t if np.isfinite(survey.scan_t).all() else np.arange(len(survey), dtype=float)
     exact = np.vectorize(lambda time: as_stamp(START + time))
-    odometry = {drive: Odometry(exact(track.t), track.pose) for drive, track in survey.odometry.items()}
+    odometry = {drive: replace(track, t=exact(track.t)) for drive, track in survey.odometry.items()}
     return replace(survey, scan_t=exact(t), t=np.repeat(exact(t), survey.sizes), odometry=odometry)
 
 
 def play(rig: Rig, driver: Driver, survey: Survey, answers: Sequence[Any], *, known: bool = False) -> None:
     """Publish a drive as fast as stamped `answers` come back. A scan may rightly get none, so each wait is bounded."""
     track = survey.odometry.get(0, Odometry(np.empty(0), np.empty((0, 3))))
-    samples = np.column_stack([track.t, track.pose]).tolist()
+    samples = np.column_stack([track.t, track.pose, *([] if track.spatial is None else [track.spatial])]).tolist()
     reaching = np.searchsorted(track.t, survey.scan_t) + 1  # how many samples it takes to reach each scan
     sent = reaching[0] - 1
     ahead = max(2, AHEAD * len(survey) // (len(survey) + reaching[-1] - sent))
@@ -136,10 +136,10 @@ def play(rig: Rig, driver: Driver, survey: Survey, answers: Sequence[Any], *, kn
 def collect(survey: Survey, path: Path, *, known: bool = False) -> None:
     """Record a drive through the collector, with its known poses if asked."""
     with Rig() as rig:
-        parameters = simulated.parameters(survey.signal) | {"survey": path, "pose_topic": "true_pose" if known else ""}
-        collector, driver = rig.start("collector", parameters), Driver(rig.node, survey.signal)
+        parameters = simulated.parameters(survey) | {"survey": path, "pose_topic": "true_pose" if known else ""}
+        collector, driver = rig.start("collector", parameters), Driver(rig.node, survey.sensors)
         answers = rig.listen(PointCloud2, cloud.TOPIC)
-        rig.connect({simulated.READINGS_TOPIC: 1, simulated.ODOMETRY_TOPIC: 1, "true_pose": int(known)})
+        rig.connect({**dict.fromkeys(driver.topics, 1), simulated.ODOMETRY_TOPIC: 1, "true_pose": int(known)})
         play(rig, driver, survey, answers, known=known)
         rig.idle(0.2)  # the last odometry gets no answer
         rig.stop(collector)
@@ -148,10 +148,10 @@ def collect(survey: Survey, path: Path, *, known: bool = False) -> None:
 def localize(survey: Survey, landmark_map: Path, method: str = "auto") -> Fixes:
     """The poses that the collector and the mapper make of a drive."""
     with Rig() as rig:
-        rig.start("collector", simulated.parameters(survey.signal))
+        rig.start("collector", simulated.parameters(survey))
         rig.start("mapper", {"landmark_map": landmark_map, "method": method, "odom_topic": simulated.ODOMETRY_TOPIC})
-        driver, poses = Driver(rig.node, survey.signal), rig.listen(PoseWithCovarianceStamped, "landmark_pose")
-        rig.connect({simulated.READINGS_TOPIC: 1, simulated.ODOMETRY_TOPIC: 2})
+        driver, poses = Driver(rig.node, survey.sensors), rig.listen(PoseWithCovarianceStamped, "landmark_pose")
+        rig.connect({**dict.fromkeys(driver.topics, 1), simulated.ODOMETRY_TOPIC: 2})
         play(rig, driver, survey, poses)
     return messages.fixes_at(survey.scan_t, poses)
 

@@ -132,7 +132,7 @@ def evaluate_fixes(
 def simulate(settings: SimulationSettings | None = None, output: PathLike | None = None) -> simulation.Simulation:
     """A made-up drive with its truth, saved if `output` names a CSV file or a bag."""
     if output is not None:
-        check_simulation_output(output)
+        check_simulation_output(output, mixed=bool(settings and settings.mixed))
     result = simulation.simulate(settings)
     if output is not None:
         write_simulation(output, result)

@@ -94,6 +94,7 @@ class SimulationSettings(Settings):
     """A made-up site, and one drive through it."""
 
     signal: str = setting(DEFAULT_SIGNAL, "what the robot measures", choices=SIGNAL_NAMES)
+    mixed: bool = setting(False, "in place of one signal: UWB in one half, tags in the other and WiFi everywhere")
     layout: str = setting("random", "where the landmarks stand", choices=("random", "circle"))
     landmarks: int = setting(30, "number of landmarks", low=1, high=MAX_MAP_LANDMARKS)
     extent: float = setting(40.0, "side of the square site, m", low=1.0)

@@ -57,6 +57,11 @@ class Scan:
         values: Floats | None = getattr(self, name)
         return _blank(name, len(self.ids)) if values is None else values
 
+    def distinct_sensors(self) -> Sequence[Sensor]:
+        """`sensors`, cut to one if they are all the same."""
+        sensors = self.sensors
+        return sensors[:1] if sensors and sensors.count(sensors[0]) == len(sensors) else sensors
+
     @classmethod
     def of(cls, readings: Mapping[str, float], stamp: float = np.nan, *, complete: bool = True) -> Scan:
         """A scan of plain values by id, all taken at one time from the base frame's origin."""
@@ -258,6 +263,12 @@ class Survey:
     @cached_property
     def _turned(self) -> bool:
         return bool(_distinct(self.facing).any())
+
+    def mounts(self) -> dict[Sensor, Floats]:
+        """The mount and facing (6,) at the first reading of each sensor that has one."""
+        sensors, first = np.unique(self.sensor, return_index=True)
+        poses = np.column_stack([self.mount[first], self.facing[first]])
+        return {self.sensors[sensor]: pose for sensor, pose in zip(sensors.tolist(), poses, strict=True)}
 
     def tilt(self, rows: Ints) -> Floats:
         """(N, 2) the base's roll and pitch at some readings: by the IMU, or else by odometry, or else zero."""

@@ -31,7 +31,7 @@ READING_OPTIONS = ("config", "odom", "poses", "sensors", "pose_columns", "ignore
 def demo(arguments: Namespace) -> None:
     from .demo import run_demo
 
-    run_demo(arguments.output)
+    run_demo(arguments.output, mixed=arguments.mixed)
 
 
 def train(arguments: Namespace) -> None:
@@ -122,8 +122,11 @@ def inspect(arguments: Namespace) -> None:
 
 
 def simulate(arguments: Namespace) -> None:
-    survey = api.simulate(_settings(SimulationSettings, arguments), arguments.output).survey
-    files = [f"  {option:9} {path}" for option, path in simulation_files(arguments.output).items()]
+    settings = _settings(SimulationSettings, arguments)
+    survey = api.simulate(settings, arguments.output).survey
+    files = [
+        f"  {option:9} {path}" for option, path in simulation_files(arguments.output, mixed=settings.mixed).items()
+    ]
     show([f"Simulated {summary.size_of(survey)}. The files, by the option that takes each:", *files])
 
 

@@ -13,12 +13,12 @@ from ..evaluation import evaluate_fixes
 from ..localization.fix import Fixes
 from ..report import picture
 from ..settings import SimulationSettings
-from ..simulation import Simulation
 from ..sources.events import OdometrySample
 from ..storage.inputs import read_survey
 from ..storage.outputs import check_writable
 from ..storage.simulated import simulation_files
 from ..storage.survey_db import SurveyWriter
+from ..survey import Survey
 from . import summary
 from .terminal import progress_bar, show
 
@@ -28,15 +28,16 @@ BAG, SURVEY, MAP, PICTURE = "drive", "survey.db", "map", "map.png"
 MARK = ".landmark2vec-demo"  # of a folder whose files a later demo may replace
 
 
-def run_demo(output: Path) -> None:
+def run_demo(output: Path, *, mixed: bool = False) -> None:
     """Simulate a drive, collect it, train, localize a second drive, and print the errors."""
     _clear(output)
     live = bool(find_spec("rclpy"))
-    first, second = api.simulate(FIRST_DRIVE, output / BAG), api.simulate(SECOND_DRIVE)
+    settings = replace(FIRST_DRIVE, mixed=mixed), replace(SECOND_DRIVE, mixed=mixed)
+    first, second = api.simulate(settings[0], output / BAG), api.simulate(settings[1])
 
     way = "through the simulator and collector nodes" if live else "without nodes, as rclpy is not installed"
     show([f"1/3 Collecting a drive through a {FIRST_DRIVE.extent:.0f} m square, {way}"])
-    _collect(first, output / SURVEY, live)
+    _collect(settings[0], first.survey, output / SURVEY, live)
     survey = read_survey(output / SURVEY)
     show(summary.of_survey(survey))
 
@@ -47,7 +48,7 @@ def run_demo(output: Path) -> None:
     show([*summary.of_map(landmark_map), *summary.of_evaluation(evaluation)])
 
     show(["", "3/3 Localizing a second drive, from no initial pose" + (", through the mapper node" if live else "")])
-    fixes = _localize(second, output / MAP, live)
+    fixes = _localize(settings[1], second.survey, output / MAP, live)
     errors = evaluate_fixes(fixes, second.path, evaluation.transforms[evaluation.fair])
     show(summary.of_fix_evaluation(errors, evaluation, landmark_map))
 
@@ -73,23 +74,22 @@ def _clear(output: Path) -> None:
             path.unlink(missing_ok=True)
 
 
-def _collect(drive: Simulation, path: Path, live: bool) -> None:
-    survey = drive.survey
+def _collect(settings: SimulationSettings, survey: Survey, path: Path, live: bool) -> None:
     if live:
         from ..nodes import simulated_drive
 
-        simulated_drive.collect(FIRST_DRIVE, survey.scan_t, path)
+        simulated_drive.collect(settings, survey, path)
         return
-    writer = SurveyWriter(path, survey.signal)
+    writer = SurveyWriter(path, survey.signals[0])
     for scan, pose in zip(survey, survey.odometry[0].pose.tolist(), strict=True):
         writer.add(OdometrySample(scan.stamp, *pose))
         writer.add(scan)
     writer.close()
 
 
-def _localize(drive: Simulation, folder: Path, live: bool) -> Fixes:
+def _localize(settings: SimulationSettings, survey: Survey, folder: Path, live: bool) -> Fixes:
     if live:
         from ..nodes import simulated_drive
 
-        return simulated_drive.localize(SECOND_DRIVE, drive.survey.scan_t, folder)
-    return api.localize(folder, drive.survey)
+        return simulated_drive.localize(settings, survey, folder)
+    return api.localize(folder, survey)

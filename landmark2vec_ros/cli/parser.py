@@ -58,6 +58,7 @@ def build_parser() -> Parser:
 
 def _demo(parser: Parser) -> None:
     _output(parser, "DIR", "folder for the results (default: %(default)s)", default=Path("demo_output"))
+    parser.add_argument("--mixed", action="store_true", help="a robot with UWB, a camera for tags and WiFi")
 
 
 def _train(parser: Parser) -> None:

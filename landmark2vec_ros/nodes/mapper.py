@@ -39,7 +39,7 @@ PATH_LENGTH = 300  # drawings that the recent path spans
 PLANAR_AXES = np.ix_([0, 1, 5], [0, 1, 5])  # x, y and yaw in a ROS covariance
 STATES = {
     TRACKING: (OK, "tracking"),
-    FIX: (OK, "single fixes, with no heading"),
+    FIX: (OK, "single fixes"),
     UNCERTAIN: (WARN, "uncertain: the pose has not settled; drive on, or give an initial pose"),
     LOST: (ERROR, "lost: the readings contradict the tracked pose"),
     NO_FIX: (WARN, "no fix: the landmarks heard are not on the map, or contradict it"),
@@ -77,18 +77,25 @@ class Mapper(BaseNode):
             "scans": self._scans,
             "heard": len(self._heard),
             "known": sum(map(self._map.index.__contains__, self._heard)),
+            "signals not on the map": ", ".join(sorted(self._unused)),
         }
         if self._fix is None:
             yield Health("localization", STALE, f"stale: waiting for {cloud.TOPIC}", values)
         elif (age := self.now() - self._fixed_at) > SILENCE:
             yield Health("localization", STALE, f"stale: no measurements for {age:.0f} s", values)
         else:
-            yield Health("localization", *STATES[self._fix.status], values)
+            level, state = STATES[self._fix.status]
+            yield Health(
+                "localization",
+                level,
+                state + ", with no heading" * (level == OK and math.isnan(self._fix.pose[3])),
+                values,
+            )
         moved = self._localizer.suspects
         claims = {name: getattr(self._map, name) for name in ("frame_id", "scale_known", "handedness_known")}
         summary = f"these seem to have moved: {', '.join(moved)}" if moved else f"{len(self._map.ids)} landmarks"
         yield Health("map", WARN if moved else OK, summary, claims)
-        if self._localizer.tracks:
+        if self._localizer.tracks and self._settings.has_odometry:
             yield self._inputs.report(self._motion.status)
         if self._broadcaster:
             yield self._broadcaster.health()
@@ -102,11 +109,12 @@ class Mapper(BaseNode):
             raise InputError("setting landmark_map is missing; give the folder that `landmark2vec train` made")
         landmark_map = read_map(Path(folder).expanduser())
         self._localizer, self._map = Localizer(landmark_map, self._settings), landmark_map
+        self._signals, self._unused, self._used_at = landmark_map.signals, set[str](), math.nan
         self._frame_id = self._settings.global_frame_id or landmark_map.frame_id
         self._painter, self._pacer = Painter(landmark_map, self._frame_id), Pacer()
         self._map_markers.publish(self._painter.landmarks())
         if self._broadcaster:
-            self._broadcaster.use(landmark_map, self._localizer, self._frame_id)
+            self._broadcaster.use(landmark_map, self._localizer.tracks, self._frame_id)
         self._forget_fixes()
         return f"loaded {len(landmark_map.ids)} landmarks from {folder}"
 
@@ -131,18 +139,29 @@ class Mapper(BaseNode):
         except InputError as error:
             self._refused[cloud.TOPIC] = str(error)
             return
+        if scan.sensors and not any(sensor.signal in self._signals for sensor in scan.sensors):
+            self._pass_over(scan.sensors[0].signal)
+            return
         if cloud.TOPIC in self._refused:
             self._refused[cloud.TOPIC] = ""
+        self._used_at = self.now()
         self._pacer.add_scan(scan)
-        self._locate(self._pacer.due() if self._localizer.tracks else self._pacer.drain())
+        self._locate(self._pacer.due() if self._localizer.tracks and self._expects_odometry() else self._pacer.drain())
+
+    def _pass_over(self, signal: str) -> None:
+        """Readings that the map has no use for are an error only while no others come."""
+        self._unused.add(signal)
+        if not self.now() - self._used_at <= SILENCE:
+            self._refused[cloud.TOPIC] = (
+                f"the readings are {signal} and the map is of {' and '.join(self._signals)}; train on that signal too"
+            )
+
+    def _expects_odometry(self) -> bool:
+        return self._motion.status.readings > 0 or self._inputs.is_published(self._settings.odom_topic)
 
     def _scan_in(self, message: PointCloud2) -> Scan:
-        scan, signal = cloud.unpack(message)
+        scan = cloud.unpack(message)
         frame, base = message.header.frame_id, self._settings.base_frame_id
-        if signal not in ("", self._map.model.signal.name):
-            raise InputError(
-                f"the readings are {signal} and the map is of {self._map.model.signal.name}; use one signal"
-            )
         if self._broadcaster and frame not in ("", base):
             raise InputError(f"the readings are in the frame {frame}, not {base}; give both nodes one base_frame_id")
         return scan if scan.stamp else replace(scan, stamp=(now := self.now()), t=scan.t + now)
@@ -168,7 +187,7 @@ class Mapper(BaseNode):
             self._forget_fixes()
         self._localizer.add_odometry(*sample)
         if self._broadcaster:
-            self._broadcaster.reached = sample.t
+            self._broadcaster.add_odometry(sample)
         self._pacer.add_odometry(sample.t)
         self._locate(self._pacer.due())
 

@@ -12,11 +12,11 @@ from geometry_msgs.msg import PoseWithCovarianceStamped
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import PointCloud2
 
-from ..arrays import Floats
 from ..localization.fix import Fixes
 from ..settings import SimulationSettings
 from ..sources import cloud, simulated
 from ..sources.clock import seconds
+from ..survey import Survey
 from . import messages
 from .rig import Rig, Running
 
@@ -24,32 +24,31 @@ LEAD = 10  # scans that the clock may run ahead of the last answer
 SIMULATED_TIME = {"use_sim_time": True}
 
 
-def collect(settings: SimulationSettings, scan_t: Floats, survey: Path) -> None:
-    """Record the drive, whose scans are taken at `scan_t` (S,), in a survey database."""
+def collect(settings: SimulationSettings, drive: Survey, survey: Path) -> None:
+    """Record the drive that these settings give in a survey database."""
     with Rig() as rig:
-        collector = rig.start("collector", simulated.parameters(settings.signal) | SIMULATED_TIME | {"survey": survey})
-        _drive(rig, settings, scan_t, rig.listen(PointCloud2, cloud.TOPIC), [collector])
+        collector = rig.start("collector", simulated.parameters(drive) | SIMULATED_TIME | {"survey": survey})
+        _drive(rig, settings, drive, rig.listen(PointCloud2, cloud.TOPIC), [collector])
 
 
-def localize(settings: SimulationSettings, scan_t: Floats, landmark_map: Path) -> Fixes:
+def localize(settings: SimulationSettings, drive: Survey, landmark_map: Path) -> Fixes:
     """The poses that the mapper publishes on the drive."""
     with Rig() as rig:
-        collector = rig.start("collector", simulated.parameters(settings.signal) | SIMULATED_TIME)
+        collector = rig.start("collector", simulated.parameters(drive) | SIMULATED_TIME)
         mapper = rig.start(
             "mapper", {"landmark_map": landmark_map, "odom_topic": simulated.ODOMETRY_TOPIC, **SIMULATED_TIME}
         )
         poses = rig.listen(PoseWithCovarianceStamped, "landmark_pose")
-        _drive(rig, settings, scan_t, poses, [collector, mapper])
-    return messages.fixes_at(scan_t, poses)
+        _drive(rig, settings, drive, poses, [collector, mapper])
+    return messages.fixes_at(drive.scan_t, poses)
 
 
-def _drive(
-    rig: Rig, settings: SimulationSettings, scan_t: Floats, answers: list[Any], nodes: Sequence[Running]
-) -> None:
+def _drive(rig: Rig, settings: SimulationSettings, drive: Survey, answers: list[Any], nodes: Sequence[Running]) -> None:
     """Run the simulator on a clock that keeps just ahead of the answers, so that no queue overflows."""
     clock = rig.node.create_publisher(Clock, "/clock", 10)
     simulator = rig.start("simulator", asdict(settings) | SIMULATED_TIME)
-    rig.connect({"/clock": len(nodes) + 1, simulated.READINGS_TOPIC: 1, simulated.ODOMETRY_TOPIC: len(nodes)})
+    scan_t, readings = drive.scan_t, dict.fromkeys(simulated.topics(drive.sensors), 1)
+    rig.connect({"/clock": len(nodes) + 1, **readings, simulated.ODOMETRY_TOPIC: len(nodes)})
     told = -np.inf
 
     def advance() -> bool:

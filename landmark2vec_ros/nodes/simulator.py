@@ -21,7 +21,7 @@ class Simulator(BaseNode):
         self._simulation = simulate(self._settings)
         self._sent = 0
         self._start = 0.0  # the node's time at the first scan
-        self._driver = Driver(self, self._settings.signal, tf=bool(messages.TFMessage))
+        self._driver = Driver(self, self._simulation.survey.sensors, tf=bool(messages.TFMessage))
         self.create_timer(1 / self._settings.rate, self._drive)
 
     def health(self) -> Iterator[Health]:

@@ -48,6 +48,10 @@ class Subscriptions:
         level = ERROR if status.error else WARN if status.problem else OK
         return Health(status.name, level, status.problem or "receiving", values)
 
+    def is_published(self, topic: str) -> bool:
+        """Whether a wanted topic has a publisher."""
+        return topic in self._entries and self._node.count_publishers(self._patterns[self._entries[topic]]) > 0
+
     def _obstacle(self, topic: str) -> tuple[bytes, str]:
         if topic in self._unloadable:
             return WARN if topic == TF else ERROR, f": {self._unloadable[topic]}"

@@ -12,6 +12,7 @@ from ..geometry import between, rotate, wrap
 from ..models import MotionModel
 from ..settings import SimulationSettings
 from ..survey import Odometry, Survey
+from .mixed import MixedSite
 from .site import Site
 
 WHEELS = MotionModel(scale=1.01, drift=0.002, forward_noise=0.02, side_noise=0.01, yaw_noise=0.01, turn_noise=0.02)
@@ -22,7 +23,7 @@ TURN_RADIUS = 0.03  # of the site's extent
 class Simulation:
     """A survey with odometry, and the truth behind it."""
 
-    site: Site
+    site: Site | MixedSite
     path: Floats  # (S, 4) true x, y, z and yaw at each scan
     survey: Survey
 
@@ -30,7 +31,8 @@ class Simulation:
 def simulate(settings: SimulationSettings | None = None) -> Simulation:
     """Drive through the site of `settings.seed`, on the route of `settings.drive`. Time starts at 1 s."""
     settings = settings or SimulationSettings()
-    site, rng = Site.make(settings), np.random.default_rng([settings.seed, settings.drive + 1])
+    site = MixedSite.make(settings) if settings.mixed else Site.make(settings)
+    rng = np.random.default_rng([settings.seed, settings.drive + 1])
     t = 1 + np.arange(settings.scans) / settings.rate
     poses = wander(settings.extent, settings.scans, settings.speed / settings.rate, rng)
     path = np.insert(poses, 2, 0.0, axis=1)

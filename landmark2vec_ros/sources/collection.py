@@ -8,10 +8,12 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from ..errors import InputError
+from ..limits import MAX_SCAN_READINGS
 from . import cloud
 from .clock import JUMP, ODOMETRY, SKEW, SOURCE, Clock
 from .events import Event, KnownPose, NewDrive, OdometrySample
 from .frames import FrameTree
+from .imu import Imu
 from .known_poses import KnownPoses
 from .motion import Motion
 from .readings import Readings
@@ -35,10 +37,17 @@ class Collection:
         self._motion = Motion(settings, self._frames)
         self._known = KnownPoses(settings, self._frames, self._clock)
         self._sources = [Source(source, settings, self._frames, self._clock) for source in settings.sources]
-        self._window = Window(window_length([settings.signal], settings.window))
+        self._imu = Imu(settings, self._frames, self._clock) if settings.imu_topic else None
+        signals = [source.sensor.signal for source in self._sources if not source.whole]
+        self._window = Window(window_length(signals or [settings.signal], settings.window))
+        self._whole: Readings | None = None  # what the sources have read in the present message
         self._events: list[Event] = []
         self._received = self._stamp = -math.inf  # of the last message, and of the last scan
-        self.statuses = [*(source.status for source in self._sources), self._motion.status]
+        self.statuses = [source.status for source in self._sources]
+        if settings.has_odometry:
+            self.statuses.append(self._motion.status)
+        if self._imu:
+            self.statuses.append(self._imu.status)
         if settings.pose_frame or settings.pose_topic:
             self.statuses.append(self._known.status)
         self._listen()
@@ -58,6 +67,9 @@ class Collection:
                 if status is None:
                     raise
                 status.refuse(error)
+        if self._whole:
+            self._emit(self._whole)
+            self._whole = None
         events, self._events = self._events, []
         return events
 
@@ -92,6 +104,8 @@ class Collection:
                 self._want(wanted, partial(self._camera_info, source), source.status)
         if settings.odom_topic:
             self._want(Wanted(settings.odom_topic, "", "odometry"), self._odometry, self._motion.status)
+        if self._imu:
+            self._want(Wanted(settings.imu_topic, "", "imu"), self._imu.add, self._imu.status)
         if settings.pose_topic:
             self._want(Wanted(settings.pose_topic, "", "pose"), self._pose, self._known.status)
         self._want(Wanted(TF_STATIC, TF_TYPE, "tf_static"), self._tf_static, None)
@@ -112,19 +126,20 @@ class Collection:
         if readings is None:
             return
         status.error = ""
-        if source.whole:
-            # With several sources, a scan of one says nothing about the landmarks of another.
-            self._emit(readings, complete=source.hears_all and len(self._sources) == 1 and not readings.partial)
-        elif closed := self._window.add(readings, received):
-            self._emit(closed)
+        if not source.whole:
+            self._emit(self._window.add(readings, received))
+        elif self._whole and len(self._whole.ids) + len(readings.ids) <= MAX_SCAN_READINGS:
+            joined = Readings.none(readings.stamp)
+            joined.extend(self._whole)
+            joined.extend(readings)
+            joined.complete, self._whole = self._whole.complete and readings.complete, joined
+        else:
+            self._emit(self._whole)
+            self._whole = readings
 
     def _measurements(self, status: Status, message: Any, received: float, topic: str) -> None:
         status.messages += 1
-        scan, signal = cloud.unpack(message)
-        if signal not in ("", self.settings.signal):
-            raise InputError(
-                f"{status.topic} holds {signal} readings, but signal is {self.settings.signal}; correct it"
-            )
+        scan = cloud.unpack(message)
         self._clock.follow(status, SOURCE, scan.stamp, received)
         if self._clock.jumped:
             self._restart()
@@ -178,12 +193,15 @@ class Collection:
         self._frames.forget_motion()
         self._clock.restart()
         self._motion.restart()
+        if self._imu:
+            self._imu.restart()
         for source in self._sources:
             source.restart()
 
-    def _emit(self, readings: Readings | None, *, complete: bool = False) -> None:
+    def _emit(self, readings: Readings | None) -> None:
         """Sources differ in delay, so a scan may be stamped with its predecessor's time to keep the order."""
         if readings is not None:
             if not readings.stamp < self._stamp <= readings.stamp + SKEW:
                 self._stamp = readings.stamp
-            self._events.append(readings.scan(self._stamp, complete))
+            attitude = self._imu.at(readings.t or [readings.stamp] * len(readings.ids)) if self._imu else []
+            self._events.append(readings.scan(self._stamp, attitude))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple, TypeAlias
 
 from ..survey import Scan
+from .rigid import Rigid, from_euler
 
 
 class OdometrySample(NamedTuple):
@@ -14,6 +15,13 @@ class OdometrySample(NamedTuple):
     x: float
     y: float
     yaw: float
+    z: float = 0.0
+    roll: float = 0.0
+    pitch: float = 0.0
+
+    @property
+    def rigid(self) -> Rigid:
+        return from_euler(self.x, self.y, self.z, self.roll, self.pitch, self.yaw)
 
 
 class KnownPose(NamedTuple):

@@ -15,7 +15,7 @@ HISTORY = 512  # poses kept of each moving frame, at least
 
 
 @dataclass
-class _Link:
+class Link:
     """A frame's poses in its parent, in time order."""
 
     parent: str
@@ -33,6 +33,7 @@ class _Link:
             del self.times[:HISTORY], self.poses[:HISTORY]
 
     def at(self, t: float) -> Rigid:
+        """The pose at a time, held beyond either end."""
         if self.static or t >= self.times[-1]:
             return self.poses[-1]
         after = bisect_left(self.times, t)
@@ -41,15 +42,20 @@ class _Link:
         share = (t - self.times[after - 1]) / (self.times[after] - self.times[after - 1])
         return blend(self.poses[after - 1], self.poses[after], share)
 
+    def is_near(self, t: float, seconds: float) -> bool:
+        """Whether there is a pose within so long of a time."""
+        after = bisect_left(self.times, t - seconds)
+        return after < len(self.times) and self.times[after] <= t + seconds
 
-_Route = list[tuple[_Link, bool]]  # the links from one frame to another, and whether each is passed child to parent
+
+_Route = list[tuple[Link, bool]]  # the links from one frame to another, and whether each is passed child to parent
 
 
 class FrameTree:
     """The frames that TF messages have told of. A leading slash in a name, as ROS 1 allowed, is ignored."""
 
     def __init__(self) -> None:
-        self._links: dict[str, _Link] = {}
+        self._links: dict[str, Link] = {}
         self._routes: dict[tuple[str, str], _Route | None] = {}
         self.invalid = 0  # transforms skipped because they were not finite
 
@@ -65,7 +71,7 @@ class FrameTree:
             if link is None or link.parent != parent or link.static != static:
                 if link is None and len(self._links) >= MAX_FRAMES:
                     del self._links[min(self._links, key=self._last_heard)]
-                link = self._links[child] = _Link(parent, static)
+                link = self._links[child] = Link(parent, static)
                 self._routes.clear()
             link.add(seconds(stamped.header.stamp) or received, pose)
 

@@ -1,8 +1,9 @@
-"""The robot's odometry, from TF or from a topic, as one unbroken planar track."""
+"""The robot's odometry, from TF or from a topic, as one unbroken track."""
 
 from __future__ import annotations
 
 import math
+from itertools import product
 from typing import Any
 
 from ..bridge import Bridge
@@ -10,7 +11,7 @@ from ..errors import InputError
 from .clock import JUMP, seconds
 from .events import OdometrySample
 from .frames import FrameTree
-from .rigid import Rigid, Vector, chain, from_euler, from_message, heading, invert, turn
+from .rigid import IDENTITY, Rigid, Vector, angles, chain, from_euler, from_message, invert, turn
 from .settings import MotionSettings
 from .status import Status
 
@@ -56,7 +57,7 @@ class Motion:
         self._settings, self._frames = settings, frames
         roll = ROLL_TO_UPRIGHT.get(settings.odom_up)
         self._upright = None if roll is None else from_euler(0, 0, 0, roll, 0, 0)
-        self._forward = settings.odom_forward
+        self._body: Rigid | None = None  # x ahead and z up, in the odometry's moving frame
         self._tf_time: float | None = None
         self.status = Status(
             "odometry", settings.odom_topic or f"TF {settings.odom_frame_id} → {settings.base_frame_id}"
@@ -90,7 +91,8 @@ class Motion:
 
     def reported(self, sample: OdometrySample) -> OdometrySample:
         """A sample of the unbroken track, in the odometry's present frame."""
-        return OdometrySample(sample.t, *self._bridge.reported(sample[1:]))
+        x, y, yaw = self._bridge.reported(sample[1:4])
+        return sample._replace(x=x, y=y, yaw=yaw, z=sample.z - self._bridge.rise)
 
     def from_pose(self, t: float, pose: Rigid | None, received: float) -> OdometrySample | None:
         """The sample for a pose at a time, if it is a new and good one. None stands for a pose that is not finite."""
@@ -107,18 +109,31 @@ class Motion:
             return None
         if self._upright is not None:
             pose = chain(self._upright, pose)
+        if self._body is not IDENTITY:
+            self._body = self._body or _body(pose, self._settings.odom_forward)
+            pose = chain(pose, self._body)
         silence, restarts, self._t = t - self._t, self._bridge.restarts, t
-        sample = OdometrySample(t, *self._bridge.carry(t, pose[0], pose[1], self._heading(pose)))
+        roll, pitch, yaw = angles(pose[3:])
+        x, y, yaw = self._bridge.carry(t, pose[0], pose[1], yaw, pose[2])
+        sample = OdometrySample(t, x, y, yaw, pose[2] + self._bridge.rise, roll, pitch)
         status.readings += 1
         self.broken = silence > LONG_SILENCE and self._bridge.restarts > restarts
         if self._bridge.restarts > restarts:
             status.dropped["odometry restarts, bridged"] += 1
         return sample
 
-    def _heading(self, pose: Rigid) -> float:
-        if self._forward == "auto":
-            self._forward = "z" if abs(turn(pose, AXES["z"])[2]) < 0.5 else "x"
-        if self._forward == "x":
-            return heading(pose)
-        x, y, _ = turn(pose, AXES[self._forward])
-        return math.atan2(y, x)
+
+def _body(first: Rigid, forward: str) -> Rigid:
+    """The frame whose x is the axis `forward` of a moving frame, and whose z is the one that starts out upright."""
+    rise = {name: turn(first, axis)[2] for name, axis in AXES.items()}
+    if forward == "auto":
+        forward = "z" if abs(rise["z"]) < 0.5 else "x"
+    across = [name for name in AXES if name[-1] != forward[-1]]
+    up = "z" if "z" in across and rise["z"] > 0.5 else max(across, key=rise.__getitem__)
+    if (forward, up) == ("x", "z"):
+        return IDENTITY
+    quarters = product([0, math.pi / 2, math.pi, -math.pi / 2], repeat=3)
+    return min(
+        (from_euler(0, 0, 0, *turns) for turns in quarters),
+        key=lambda body: math.dist((*turn(body, AXES["x"]), *turn(body, AXES["z"])), (*AXES[forward], *AXES[up])),
+    )

@@ -7,9 +7,11 @@ from functools import lru_cache
 
 from .frames import FrameTree
 from .readings import BASE, Readings
-from .rigid import IDENTITY, OPTICAL, Rigid, Vector, chain, from_euler, invert, turn
+from .rigid import IDENTITY, OPTICAL, Rigid, Vector, angles, chain, from_euler, invert, turn
 from .settings import SourceSettings
 from .status import Status
+
+LEVEL = 1e-4  # rad of tilt that count as none
 
 
 class Mounting:
@@ -20,18 +22,24 @@ class Mounting:
         self._mount = from_euler(*source.numbers("mount", 6)) if source.mount else None
         self._optical = source.optical or bool(source.corners or source.box)
 
-    def locate(self, readings: Readings, directions: list[Vector], frame: str) -> None:
-        """Fill in the sensor's position and, from directions in its own axes, the bearings."""
+    def locate(self, readings: Readings, directions: list[Vector], frame: str, *, flat: bool = False) -> None:
+        """Fill in the sensor's position and, from directions in its own axes, the bearings.
+
+        A `flat` direction is only an angle about the sensor's z axis, and the landmark may be above or below it.
+        """
         pose, frame = self._mount, self._source.frame or frame
         from_tf = pose is None and bool(frame)
         if not directions:
             if from_tf:  # a frame that is not fixed to the robot is the landmark's, or unknown
                 pose = self._frames.fixed(self._base, frame)
         elif pose := self._look_up(frame, readings) if from_tf else pose or IDENTITY:
-            (ax, ay, az), (bx, by, bz) = _ahead_and_left(pose, self._is_body_of_camera(pose, frame, from_tf))
+            axes = _optical(pose) if self._is_body_of_camera(pose, frame, from_tf) else pose
+            (ax, ay, az), (bx, by, bz) = _ahead_and_left(axes)
             readings.bearing = [
                 math.atan2(bx * x + by * y + bz * z, ax * x + ay * y + az * z) for x, y, z in directions
             ]
+            if flat and math.hypot(az, bz) > LEVEL:
+                readings.facing = [_facing(axes, *each) for each in zip(directions, readings.bearing, strict=True)]
         if pose and pose[:3] != BASE:
             readings.mount = [pose[:3]] * len(readings.ids)
 
@@ -54,8 +62,23 @@ class Mounting:
         return self._optical and "optical" not in frame and turn(pose, (0, 0, 1))[2] > 0.5
 
 
+def _facing(axes: Rigid, direction: Vector, bearing: float) -> Vector:
+    """The sensor's axes, turned about their z until a direction has this bearing on them.
+
+    So a bearing is exact with its `facing`, and without it is still near that from the base's x axis.
+    """
+    if math.isnan(bearing):
+        return BASE
+    return angles(chain(axes, from_euler(0, 0, 0, 0, 0, math.atan2(direction[1], direction[0]) - bearing))[3:])
+
+
 @lru_cache(maxsize=64)
-def _ahead_and_left(pose: Rigid, optical: bool) -> tuple[Vector, Vector]:
-    """The base's x and y axes in the axes of a sensor at this pose, or in those of its optical frame."""
-    back = invert(chain(pose, OPTICAL) if optical else pose)
+def _optical(pose: Rigid) -> Rigid:
+    return chain(pose, OPTICAL)
+
+
+@lru_cache(maxsize=64)
+def _ahead_and_left(pose: Rigid) -> tuple[Vector, Vector]:
+    """The base's x and y axes in the axes of a sensor at this pose."""
+    back = invert(pose)
     return turn(back, (1, 0, 0)), turn(back, (0, 1, 0))

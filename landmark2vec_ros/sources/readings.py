@@ -6,12 +6,11 @@ import math
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import compress
-from typing import Any
 
 import numpy as np
 
 from ..arrays import Floats
-from ..survey import Scan
+from ..survey import Scan, Sensor
 from .rigid import Vector
 
 BASE: Vector = (0.0, 0.0, 0.0)
@@ -19,7 +18,7 @@ BASE: Vector = (0.0, 0.0, 0.0)
 
 @dataclass(slots=True)
 class Readings:
-    """N readings, with columns as in `Scan`. An empty column stands for the stamp, no bearing, or the base's origin."""
+    """N readings, with columns as in `Scan`. An empty column stands for the stamp, no bearing, or the base."""
 
     stamp: float
     ids: list[str]
@@ -27,7 +26,13 @@ class Readings:
     t: list[float]
     bearing: list[float]
     mount: list[Vector]
-    partial: bool = False  # most of the message was cached, so it does not show what went unheard
+    facing: list[Vector]
+    sensors: list[Sensor]  # filled in once they are screened
+    complete: bool = False
+
+    @classmethod
+    def none(cls, stamp: float) -> Readings:
+        return cls(stamp, [], [], [], [], [], [], [])
 
     def extend(self, other: Readings) -> None:
         """Append another message's readings. Times are always spelled out, since the stamp moves on."""
@@ -38,7 +43,11 @@ class Readings:
         if self.mount or other.mount:
             self.mount = self.mount or [BASE] * have
             self.mount += other.mount or [BASE] * more
+        if self.facing or other.facing:
+            self.facing = self.facing or [BASE] * have
+            self.facing += other.facing or [BASE] * more
         self.ids += other.ids
+        self.sensors += other.sensors
         self.value += other.value
         self.t += other.t or [other.stamp] * more
         if other.stamp > self.stamp:
@@ -46,10 +55,10 @@ class Readings:
 
     def keep(self, keep: list[bool]) -> None:
         """Leave only the readings where `keep` (N,) is true."""
-        columns: list[list[Any]] = [self.ids, self.value, self.t, self.bearing, self.mount]
-        self.ids, self.value, self.t, self.bearing, self.mount = (list(compress(column, keep)) for column in columns)
+        for name in ("ids", "value", "t", "bearing", "mount", "facing"):
+            setattr(self, name, list(compress(getattr(self, name), keep)))
 
-    def scan(self, stamp: float, complete: bool) -> Scan:
+    def scan(self, stamp: float, attitude: list[Vector]) -> Scan:
         """These readings as a scan with a stamp no earlier than their own."""
         count = len(self.ids)
         if self.t or stamp != self.stamp:
@@ -60,8 +69,9 @@ class Readings:
             t.fill(stamp)
         no_bearing, at_base = _blank_columns(count)
         bearing = np.array(self.bearing) if self.bearing else no_bearing
-        sensor = np.array(self.mount) if self.mount else at_base
-        return Scan(stamp, self.ids, np.array(self.value), t, bearing, sensor, complete)
+        mount = np.array(self.mount) if self.mount else at_base
+        turns = np.array(self.facing) if self.facing else None, np.array(attitude) if attitude else None
+        return Scan(stamp, self.ids, np.array(self.value), t, bearing, mount, self.complete, self.sensors, *turns)
 
 
 @lru_cache(maxsize=128)

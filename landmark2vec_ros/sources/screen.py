@@ -77,7 +77,7 @@ class Screen:
             fresh = previous.stamp + min(AGE_JITTER, (stamp - previous.stamp) / 2)
             entries = zip(readings.ids, readings.value, readings.t, strict=True)
             news = [t > fresh or reported.get(name) != value for name, value, t in entries]
-            readings.partial = 2 * sum(news) < len(news)
+            readings.complete &= 2 * sum(news) >= len(news)  # a cache does not show what went unheard
             self.drop(readings, news, REPEATED)
 
 

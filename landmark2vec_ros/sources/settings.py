@@ -8,11 +8,14 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from ..errors import InputError
+from ..limits import MAX_ID_BYTES
 from ..settings import DEFAULT_SIGNAL, SIGNAL_NAMES, UNSET, Settings, setting
+from ..survey import Sensor
 from .units import UNITS
 
 ROS_OWN = ("use_sim_time", "qos_overrides", "start_type_description_service")  # parameters that every node has
-LISTS = {"where": " and ", "mount": " ", "intrinsics": " ", "distortion": " "}  # may be lists, and how they join
+# The settings that may be lists, and how those join.
+LISTS = {"where": " and ", "mount": " ", "intrinsics": " ", "distortion": " ", "imu_mount": " "}
 MEASURES = ("value", "position", "corners", "box")
 
 
@@ -22,6 +25,8 @@ class SourceSettings(Settings):
 
     name: str = ""
     topic: str = setting("", "topic to read; * stands for a part of the name that differs by landmark")
+    signal: str = setting("", "what it measures (default: the collector's signal)", choices=("", *SIGNAL_NAMES))
+    sensor: str = setting("", "the sensor's name, or $frame for one in each header's frame (default: the source's)")
     type: str = setting("", "message type (default: found on the graph or in the bag)")
     json: str = setting("", "field that holds JSON; the other paths then start inside it")
     id: str = setting("", "path to the landmark's id, $index, $topic, or text with paths in {braces}")
@@ -56,6 +61,8 @@ class SourceSettings(Settings):
         super().__post_init__()
         if not self.topic:
             raise InputError("setting topic is missing; name the topic to read")
+        if len((self.sensor or self.name).encode()) > MAX_ID_BYTES:
+            raise InputError(f"the sensor's name is longer than {MAX_ID_BYTES} bytes; give a shorter one as sensor")
         if sum(bool(getattr(self, name)) for name in MEASURES) != 1:
             raise InputError(f"give exactly one of the settings {', '.join(MEASURES)}")
         if self.id and self.landmark:
@@ -66,29 +73,21 @@ class SourceSettings(Settings):
     @classmethod
     def from_parameters(cls, name: str, values: Mapping[str, Any]) -> SourceSettings:
         """The source of this name, from its own parameters."""
-        joined = {key: LISTS[key].join(map(str, value)) for key, value in values.items() if _is_list(key, value)}
         try:
-            return cls.from_mapping({**values, **joined, "name": name})
+            return cls.from_mapping({**_joined(values), "name": name})
         except InputError as error:
             raise InputError(f"source {name}: {error}") from None
 
     def numbers(self, name: str, *counts: int) -> list[float]:
         """The numbers of a list setting, of which there must be one of `counts`."""
-        text = getattr(self, name)
-        try:
-            numbers = [float(word) for word in text.replace(",", " ").split()]
-        except ValueError:
-            numbers = []
-        if len(numbers) not in counts or not all(map(math.isfinite, numbers)):
-            raise InputError(f"setting {self.name}.{name} is {text!r}; give {' or '.join(map(str, counts))} numbers")
-        return numbers
+        return numbers_in(f"{self.name}.{name}", getattr(self, name), *counts)
 
 
 @dataclass(frozen=True)
 class MotionSettings(Settings):
     """Where the robot's odometry comes from."""
 
-    odom_frame_id: str = setting("odom", "frame of the odometry in TF")
+    odom_frame_id: str = setting("odom", "frame of the odometry in TF; empty for a robot that has none")
     base_frame_id: str = setting("base_link", "frame of the robot")
     odom_topic: str = setting("", "topic of nav_msgs/Odometry, or of stamped poses, to use in place of TF")
     odom_up: str = setting("z", "axis of the odometry's fixed frame that points up", choices=("z", "-z", "y", "-y"))
@@ -98,19 +97,31 @@ class MotionSettings(Settings):
         choices=("auto", "x", "-x", "y", "-y", "z", "-z"),
     )
 
+    @property
+    def has_odometry(self) -> bool:
+        return bool(self.odom_topic or self.odom_frame_id)
+
 
 @dataclass(frozen=True)
 class CollectorSettings(MotionSettings):
     """Everything that the collector, or a bag's reader, needs to turn messages into a survey."""
 
-    signal: str = setting(DEFAULT_SIGNAL, "what the sources measure", choices=SIGNAL_NAMES)
+    signal: str = setting(DEFAULT_SIGNAL, "what a source measures, unless it says otherwise", choices=SIGNAL_NAMES)
     survey: str = setting("", "survey database to append to (default: record nothing)")
     window: float = setting(
         UNSET, "time over which single readings form a scan, s (default: 1 for rss, else 0.5)", low=0.0
     )
     pose_frame: str = setting("", "TF frame in which the robot's pose is known, such as a finished SLAM map's")
     pose_topic: str = setting("", "topic of known poses: PoseStamped, PoseWithCovarianceStamped or Odometry")
+    imu_topic: str = setting("", "topic of a sensor_msgs/Imu whose orientation gives the base's tilt and heading")
+    imu_mount: str = setting("", "roll, pitch, yaw of the IMU in the base frame, rad (default: from TF)")
     sources: tuple[SourceSettings, ...] = ()
+
+    def sensor_of(self, source: SourceSettings) -> Sensor:
+        """Sources that each read one `landmark` are the parts of one unnamed sensor, if there are several."""
+        signal = source.signal or self.signal
+        parts = [other for other in self.sources if other.landmark and (other.signal or self.signal) == signal]
+        return Sensor(source.sensor or ("" if source.landmark and len(parts) > 1 else source.name), signal)
 
     @classmethod
     def from_parameters(cls, flat: Mapping[str, Any]) -> CollectorSettings:
@@ -129,10 +140,25 @@ class CollectorSettings(MotionSettings):
         if clash := set(groups) & {spec.name for spec in fields(cls)}:
             raise InputError(f"a source may not be called {clash.pop()}, which is a setting; rename it")
         sources = tuple(SourceSettings.from_parameters(name, values) for name, values in groups.items())
-        settings = cls.from_mapping({**own, "sources": sources})
+        settings = cls.from_mapping({**_joined(own), "sources": sources})
         if settings.pose_frame and settings.pose_topic:
             raise InputError("settings pose_frame and pose_topic are both given; keep one")
         return settings
+
+
+def numbers_in(name: str, text: str, *counts: int) -> list[float]:
+    """The numbers in the text of a list setting, of which there must be one of `counts`."""
+    try:
+        numbers = [float(word) for word in text.replace(",", " ").split()]
+    except ValueError:
+        numbers = [math.nan]
+    if len(numbers) not in counts or not all(map(math.isfinite, numbers)):
+        raise InputError(f"setting {name} is {text!r}; give {' or '.join(map(str, counts))} numbers")
+    return numbers
+
+
+def _joined(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: LISTS[key].join(map(str, value)) if _is_list(key, value) else value for key, value in values.items()}
 
 
 def _is_list(key: str, value: Any) -> bool:

@@ -6,7 +6,8 @@ import math
 from typing import Any
 
 from ..errors import InputError
-from ..limits import MAX_SCAN_READINGS
+from ..limits import MAX_ID_BYTES, MAX_SCAN_READINGS, MAX_SENSORS
+from ..survey import Sensor
 from . import json_text
 from .camera import Camera
 from .clock import Clock
@@ -23,14 +24,18 @@ from .settings import CollectorSettings, SourceSettings
 from .status import Status
 from .timing import Timing
 
+BY_FRAME = "$frame"
+
 
 class Source:
     """A source's settings, compiled. Messages are duck-typed, so rclpy's and rosbags' both serve."""
 
     def __init__(self, source: SourceSettings, collector: CollectorSettings, frames: FrameTree, clock: Clock) -> None:
         self.settings, self.status = source, Status(source.name, source.topic)
+        self.sensor = sensor = collector.sensor_of(source)
+        self._by_frame: dict[str, Sensor] = {}
         self._json = FieldPath(f"{source.name}.json", source.json) if source.json else None
-        self._measure = Measure(source, collector.signal)
+        self._measure = Measure(source, sensor.signal)
         self._ids = IdReader(source, self.status)
         self._timing = Timing(source, clock, self.status)
         self._conditions = conditions(source)
@@ -38,9 +43,10 @@ class Source:
         if source.bearing:
             self._bearing = FieldPath(f"{source.name}.bearing", source.bearing, json=bool(source.json))
         self._mounting = Mounting(source, collector.base_frame_id, frames, self.status)
-        self._screen = Screen(source, collector.signal, self.status)
+        self._screen = Screen(source, sensor.signal, self.status)
         self.whole = self._ids.many and not source.windowed  # a message is a scan by itself
-        self.hears_all = self.whole and bool(source.value) and "*" not in source.topic
+        alone = sum(collector.sensor_of(other).signal == sensor.signal for other in collector.sources) == 1
+        self._hears_all = self.whole and alone and bool(source.value) and "*" not in source.topic
         self.may_move = (self._measure.has_directions or bool(source.bearing)) and not source.mount  # on a joint, in TF
         self._check_lists()
 
@@ -73,16 +79,31 @@ class Source:
         header = getattr(message, "header", None)
         stamp, t = self._timing(header, content, count, received, topic)
         value, directions = self._measure(items)
-        readings = Readings(stamp, self._ids(content, topic, count), value, t, [], [])
+        readings = Readings(stamp, self._ids(content, topic, count), value, t, [], [], [], [], self._hears_all)
+        frame = getattr(header, "frame_id", "")
         if self._bearing and not directions:
-            directions = self._directions(self._bearing, content, count)
-        self._mounting.locate(readings, directions, getattr(header, "frame_id", ""))
+            self._mounting.locate(readings, self._directions(self._bearing, content, count), frame, flat=True)
+        else:
+            self._mounting.locate(readings, directions, frame)
         if self._conditions:
             passes = [condition(content, count) for condition in self._conditions]
             self._screen.drop(readings, list(map(all, zip(*passes, strict=True))), "readings that fail `where`")
         self._screen(readings)
         self.status.readings += len(readings.ids)
-        return readings if readings.ids else None
+        if not readings.ids:
+            return None
+        readings.sensors = [self._sensor_in(frame) if self.sensor.name == BY_FRAME else self.sensor] * len(readings.ids)
+        return readings
+
+    def _sensor_in(self, frame: str) -> Sensor:
+        if frame not in self._by_frame:
+            if len(self._by_frame) >= MAX_SENSORS or len(frame.encode()) > MAX_ID_BYTES:
+                raise InputError(
+                    f"source {self.settings.name}: {BY_FRAME} takes {MAX_SENSORS} frames of {MAX_ID_BYTES} bytes, "
+                    f"and {frame[:MAX_ID_BYTES]} is past that; give the sensor a name"
+                )
+            self._by_frame[frame] = self.sensor._replace(name=frame.lstrip("/"))
+        return self._by_frame[frame]
 
     def _parse(self, path: FieldPath, message: Any) -> Any:
         text = path(message)

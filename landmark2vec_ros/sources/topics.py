@@ -15,7 +15,7 @@ class Wanted(NamedTuple):
 
     topic: str  # as the settings spell it; it may hold *
     type: str  # "" if it is to be found on the graph or in the bag
-    role: str  # source, camera_info, odometry, pose, tf or tf_static
+    role: str  # source, camera_info, odometry, imu, pose, tf or tf_static
 
 
 def full_type(name: str) -> str:

@@ -45,7 +45,7 @@ class Window:
         if self._open and (readings.stamp >= self._end or len(self._open.ids) + len(readings.ids) > MAX_SCAN_READINGS):
             closed = self.close()
         if self._open is None:
-            self._open = Readings(readings.stamp, [], [], [], [], [])
+            self._open = Readings.none(readings.stamp)
             self._end = max(readings.stamp + self._length, math.nextafter(readings.stamp, math.inf))
         self._open.extend(readings)
         self.deadline = received + self._length + LATE

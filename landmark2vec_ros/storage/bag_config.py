@@ -34,27 +34,28 @@ class Suggestion:
 
 
 def suggest_config(bag: Bag) -> Suggestion:
-    """The config for the best signal among the topics whose shape is familiar."""
+    """The config for the topics whose shape is familiar."""
     if topics := own_topics(bag):
         return Suggestion({}, "", [f"This bag needs no sources in a config: it is read from {' or '.join(topics)}."])
     guesses, remarks = _guesses(bag)
     if not guesses:
         return Suggestion(None, "", remarks)
     # A sensor_msgs/Range is more often an obstacle sensor than a beacon.
-    rank = {
-        topic: (bag.topics[topic].type.endswith("msg/Range"), PREFERRED.index(guess.signal))
-        for topic, guess in guesses.items()
-    }
-    chosen = {topic: guess for topic, guess in guesses.items() if rank[topic] == min(rank.values())}
+    chosen = {topic: guess for topic, guess in guesses.items() if not bag.topics[topic].type.endswith("msg/Range")}
+    chosen = chosen or guesses
     remarks += [
-        f"Not used, since a map is of one signal: {guess.signal} in {json.dumps(guess.settings)}"
+        f"Not used, as it may be an obstacle sensor: {guess.signal} in {json.dumps(guess.settings)}"
         for topic, guess in guesses.items()
         if topic not in chosen
     ]
-    parameters: dict[str, Any] = {"signal": next(iter(chosen.values())).signal, **odometry_parameters(bag)}
-    sources = _sources(bag, chosen)
+    signal = min((guess.signal for guess in chosen.values()), key=PREFERRED.index)
+    parameters: dict[str, Any] = {"signal": signal, **odometry_parameters(bag)}
+    sources = _sources(bag, chosen, signal)
     parameters["sources"] = list(sources)
     lines = [COLLECTOR, *(f"    {key}: {_yaml(parameters[key])}" for key in parameters)]
+    imus = [name for name, topic in bag.topics.items() if topic.type == "sensor_msgs/msg/Imu" and topic.count]
+    if imus and not parameters.keys() & {"odom_topic", "odom_frame_id"}:
+        lines.append(f"    # imu_topic: {_yaml(imus[0])}  # if its orientation can be trusted")
     frames, base = first_frames(bag), parameters.get("base_frame_id", CollectorSettings.base_frame_id)
     for name, settings in sources.items():
         frame = _first_frame(bag, settings["topic"])
@@ -64,9 +65,11 @@ def suggest_config(bag: Bag) -> Suggestion:
     return Suggestion(parameters, "\n".join(lines) + "\n", remarks)
 
 
-def _sources(bag: Bag, guesses: dict[str, Guess]) -> dict[str, dict[str, Any]]:
+def _sources(bag: Bag, guesses: dict[str, Guess], signal: str) -> dict[str, dict[str, Any]]:
     """The settings of each source by name, completed with what only the other topics can tell."""
-    sources = [dict(guess.settings) for guess in guesses.values()]
+    sources = [
+        guess.settings | ({} if guess.signal == signal else {"signal": guess.signal}) for guess in guesses.values()
+    ]
     frames = [_first_frame(bag, topic) for topic in guesses]
     for settings, frame in zip(sources, frames, strict=True):
         if ("corners" in settings or "box" in settings) and (info := _camera_info(bag, frame)):
@@ -74,7 +77,7 @@ def _sources(bag: Bag, guesses: dict[str, Guess]) -> dict[str, dict[str, Any]]:
         if settings.get("id") == "header.frame_id" and frames.count(frame) > 1:  # the sensor's frame, then
             settings["landmark"] = settings["topic"].strip("/")
             del settings["id"]
-    unnamed = [settings for settings in sources if "landmark" in settings]
+    unnamed = [settings for settings in sources if "landmark" in settings and "signal" not in settings]
     if pattern := _pattern([settings["topic"] for settings in unnamed], bag):
         shared = {key: value for settings in unnamed for key, value in settings.items() if key != "landmark"}
         sources = [shared | {"topic": pattern}, *(settings for settings in sources if settings not in unnamed)]

@@ -14,10 +14,9 @@ from ..progress import Progress, silent
 from ..sources import cloud, simulated
 from ..sources.collection import Collection
 from ..sources.frames import FrameTree
-from ..sources.json_text import parse
 from ..sources.settings import CollectorSettings
 from ..sources.topics import Wanted, in_any_namespace, matching
-from ..survey import Survey
+from ..survey import Sensor, Survey
 from .survey_builder import SurveyBuilder
 
 if TYPE_CHECKING:
@@ -46,10 +45,9 @@ def read_bag(
     """The survey that a collector with these parameters would have recorded.
 
     With no sources among them, the bag must hold the collector's own output or the simulator's readings.
+    `signal` is that of the sources if the parameters name none.
     """
-    parameters = dict(parameters or {})
-    if signal and parameters.setdefault("signal", signal) != signal:
-        raise InputError(f"the config has signal {parameters['signal']}, but {signal} was asked for; make them agree")
+    parameters = ({"signal": signal} if signal else {}) | dict(parameters or {})
     with open_bag(path, msg_paths) as bag:
         return collect(bag, collection_for(bag, parameters), progress)
 
@@ -61,15 +59,11 @@ def collection_for(bag: Bag, parameters: Mapping[str, Any]) -> Collection:
     if parameters.get("sources"):
         return Collection(CollectorSettings.from_parameters(parameters))
     if recorded := _find(bag, cloud.TOPIC, parameters.get("odom_topic", "")):
-        signals = (cloud.unpack(message)[1] for _, message, _ in bag.messages(recorded))
-        defaults = {"signal": next(filter(None, signals), CollectorSettings.signal), **odometry_parameters(bag)}
-        collection = Collection(CollectorSettings.from_parameters({**defaults, **parameters}))
+        collection = Collection(CollectorSettings.from_parameters({**odometry_parameters(bag), **parameters}))
         collection.replay_measurements(recorded[0])
         return collection
-    if signal := next(filter(None, (_simulated_signal(bag, name) for name in own_topics(bag))), None):
-        defaults = simulated.parameters(signal) | {"odom_topic": "", **odometry_parameters(bag)}
-        if parameters.get("signal", signal) != signal:
-            raise InputError(f"{bag.path} holds {signal} readings, not {parameters['signal']}; leave out the signal")
+    if mounts := dict(filter(None, (_simulated_sensor(bag, name) for name in own_topics(bag)))):
+        defaults = simulated.parameters(mounts) | {"odom_topic": "", **odometry_parameters(bag)}
         return Collection(CollectorSettings.from_parameters({**defaults, **parameters, "sources": defaults["sources"]}))
     raise InputError(
         f"{bag.path} needs a --config that names its sources; `landmark2vec inspect {bag.path}` prints one"
@@ -80,7 +74,7 @@ def own_topics(bag: Bag) -> list[str]:
     """The topics of this package's collector or simulator, which are read without any sources configured."""
     names = [name for name, topic in bag.topics.items() if topic.count]
     recorded = [name for name in names if name.rpartition("/")[2] == cloud.TOPIC]
-    return recorded or [name for name in names if _simulated_signal(bag, name)]
+    return recorded or [name for name in names if _simulated_sensor(bag, name)]
 
 
 def first_frames(bag: Bag) -> FrameTree:
@@ -179,8 +173,7 @@ def _find(bag: Bag, name: str, beside: str = "") -> list[str]:
     return found[spaces[0]] if spaces else []
 
 
-def _simulated_signal(bag: Bag, topic: str) -> str | None:
-    if topic.rpartition("/")[2] != simulated.READINGS_TOPIC or bag.topics[topic].type != "std_msgs/msg/String":
+def _simulated_sensor(bag: Bag, topic: str) -> tuple[Sensor, list[float]] | None:
+    if simulated.READINGS_TOPIC not in topic.split("/")[-2:] or bag.topics[topic].type != "std_msgs/msg/String":
         return None
-    text = next((message.data for _, message, _ in bag.messages([topic])), "")
-    return parse(text)["signal"] if text.startswith('{"signal":') else None
+    return simulated.sensor_in(topic, next((message.data for _, message, _ in bag.messages([topic])), ""))

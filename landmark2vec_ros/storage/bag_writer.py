@@ -23,7 +23,7 @@ _Record = tuple[float, str, Any]  # time, topic and message
 
 
 def write_bag(path: Path | str, survey: Survey, truth_path: Floats | None = None) -> None:
-    """Write one drive's readings and odometry, and its true poses (S, 4: x, y, z, yaw) if given, to a new folder."""
+    """Write a simulated drive, and its true poses (S, 4: x, y, z, yaw) if given, to a new folder."""
     require("rosbags")
     from rosbags.rosbag2 import StoragePlugin, Writer, WriterError
     from rosbags.typesys import Stores, get_typestore
@@ -56,8 +56,10 @@ class _Messages:
         self._types = {name.rpartition("/")[2]: kind for name, kind in types.items()}
 
     def readings(self, survey: Survey) -> Iterator[_Record]:
+        topics = dict(zip(survey.sensors, simulated.topics(survey.sensors), strict=True))
         for scan in survey:
-            yield scan.stamp, simulated.READINGS_TOPIC, self._types["String"](simulated.to_json(scan, survey.signal))
+            [sensor] = scan.distinct_sensors() or survey.sensors[:1]
+            yield scan.stamp, topics[sensor], self._types["String"](simulated.to_json(scan, sensor.signal))
 
     def odometry(self, survey: Survey) -> Iterator[_Record]:
         new, unknown = self._types, np.zeros(36)

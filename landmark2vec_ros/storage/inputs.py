@@ -92,7 +92,7 @@ def read_survey(
         if poses_path:
             survey = with_poses(survey, read_poses(poses_path, len(surveys), len(paths)))
         surveys.append(survey)
-    survey = Survey.join(surveys)
+    survey = _named_alike(Survey.join(surveys))
     if sensors:
         survey = with_mounts(survey, Path(sensors), np.array([kind not in RECORDINGS for kind in kinds]))
     return replace(survey, dropped={why: count for why, count in survey.dropped.items() if count})
@@ -184,6 +184,17 @@ def _in_windows(survey: Survey, window: float) -> Survey:
         return survey
     starts = window_starts(survey.scan_t, window_length(survey.signals, window))
     return merge_scans(survey, np.repeat(np.arange(len(starts) - 1), np.diff(starts)))
+
+
+def _named_alike(survey: Survey) -> Survey:
+    """Take an unnamed sensor for the one named sensor of its signal, if there is just one and they share no drive."""
+    for unnamed in [sensor for sensor in survey.sensors if not sensor.name]:
+        own = [number for number, sensor in enumerate(survey.sensors) if sensor.signal == unnamed.signal]
+        if len(own) == 2 and not len(np.intersect1d(*(survey.drive[survey.scan[survey.sensor == n]] for n in own))):
+            [named] = [number for number in own if survey.sensors[number].name]
+            survey = replace(survey, sensor=np.where(np.isin(survey.sensor, own), np.int16(named), survey.sensor))
+            survey = survey.of_sensors([sensor for sensor in survey.sensors if sensor != unnamed])
+    return survey
 
 
 def _paired(given: PerInput, inputs: Sequence[Path], option: str) -> list[Path | None]:

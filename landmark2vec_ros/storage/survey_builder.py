@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import struct
 from array import array
 from collections import defaultdict
@@ -16,29 +15,32 @@ from ..arrays import Floats
 from ..errors import InputError
 from ..geometry import wrap
 from ..sources.events import Event, KnownPose, OdometrySample
-from ..survey import Odometry, Scan, Survey
+from ..survey import BLANKS, Odometry, Scan, Sensor, Survey
 
-# Little-endian doubles: value, t, bearing and sensor. None stands for the stamp, no bearing and the base's origin.
-Columns: TypeAlias = tuple[bytes, bytes | None, bytes | None, bytes | None]
+# Little-endian doubles: the values, and then each of OPTIONAL, or None for the stamp or the column's blank.
+Columns: TypeAlias = Sequence[bytes | None]
 
+OPTIONAL = {name: np.asarray(blank, "<f8").tobytes() for name, blank in BLANKS.items()}  # each with its blank
 POSE_GAP = 1.0  # s; a scan between known poses this close in time gets one by interpolation
 POSE_STEP = 0.3  # m; and so does one between poses this close in space
 POSE_NEAR = 0.05  # s; or one this close to a known pose
 
 _double = struct.Struct("<d").pack
-_NO_BEARING, _AT_BASE = _double(math.nan), bytes(24)
+_NO_BEARING, _AT_BASE = OPTIONAL["bearing"], OPTIONAL["mount"]
 
 
 def pack_columns(scan: Scan) -> Columns:
     """A scan's numbers as bytes, without the columns that say nothing."""
     size = len(scan.ids)
     value, t = np.asarray(scan.value, "<f8").tobytes(), np.asarray(scan.t, "<f8").tobytes()
-    bearing, sensor = np.asarray(scan.bearing, "<f8").tobytes(), np.asarray(scan.mount, "<f8").tobytes()
+    bearing, mount = np.asarray(scan.bearing, "<f8").tobytes(), np.asarray(scan.mount, "<f8").tobytes()
     return (
         value,
         None if t == _double(scan.stamp) * size else t,
         None if bearing == _NO_BEARING * size else bearing,
-        None if sensor == _AT_BASE * size else sensor,
+        None if mount == _AT_BASE * size else mount,
+        None if scan.facing is None else np.asarray(scan.facing, "<f8").tobytes(),
+        None if scan.attitude is None else np.asarray(scan.attitude, "<f8").tobytes(),
     )
 
 
@@ -46,16 +48,14 @@ class SurveyBuilder:
     """Takes a collection's events, or a database's rows, in the order they were made."""
 
     def __init__(self, signal: str) -> None:
-        self._signal = signal
+        self._unnamed = [Sensor("", signal)]  # of scans that name no sensors
         self.drive = 0  # the one that further input belongs to
         self._numbers: dict[str, int] = defaultdict(count().__next__)
         self._landmark, self._scans = array("i"), array("d")  # a scan is its stamp, size, drive and completeness
         self._value = bytearray()
-        self._t, self._bearing, self._sensor = (
-            bytearray(),
-            bytearray(),
-            bytearray(),
-        )  # filled up to the last that had any
+        self._optional = {name: bytearray() for name in OPTIONAL}  # each filled up to the last scan that had any
+        self._sensors: dict[Sensor, int] = defaultdict(count().__next__)
+        self._sensor = array("h")
         self._odometry: dict[int, array[float]] = defaultdict(lambda: array("d"))
         self._poses: dict[int, array[float]] = defaultdict(lambda: array("d"))
         self._frames: set[str] = set()
@@ -66,7 +66,7 @@ class SurveyBuilder:
         if isinstance(event, OdometrySample):
             self._odometry[self.drive].extend(event)
         elif isinstance(event, Scan):
-            self.add_scan(event.stamp, event.complete, event.ids, pack_columns(event))
+            self.add_scan(event.stamp, event.complete, event.ids, event.distinct_sensors(), pack_columns(event))
         elif isinstance(event, KnownPose):
             self._poses[self.drive].extend(event[:5])
             self._frames.add(event.frame)
@@ -75,20 +75,31 @@ class SurveyBuilder:
         else:
             self._poses.pop(self.drive, None)
 
-    def add_scan(self, stamp: float, complete: bool, ids: Sequence[str], columns: Columns) -> None:
-        value, t, bearing, sensor = columns
+    def add_scan(
+        self, stamp: float, complete: bool, ids: Sequence[str], sensors: Sequence[Sensor], columns: Columns
+    ) -> None:
+        """Take a scan whose `sensors` are as `Scan.distinct_sensors` gives them."""
+        value, *optional = columns
         before = len(self._landmark)
         if ids != self._last_ids:
             self._last_ids, self._last_numbers = ids, array("i", list(map(self._numbers.__getitem__, ids)))
         self._landmark += self._last_numbers
         self._scans.fromlist([stamp, len(ids), self.drive, complete])
-        self._value += value
-        if t:
-            self._t += _NO_BEARING * (before - len(self._t) // 8) + t
-        if bearing:
-            self._bearing += _NO_BEARING * (before - len(self._bearing) // 8) + bearing
-        if sensor:
-            self._sensor += _AT_BASE * (before - len(self._sensor) // 24) + sensor
+        self._value += value or b""
+        if len(sensors) > 1:
+            self._sensor.extend(map(self._sensors.__getitem__, sensors))
+        elif ids:
+            self._sensor += array("h", [self._sensors[(sensors or self._unnamed)[0]]]) * len(ids)
+        if any(optional):
+            for name, column in zip(OPTIONAL, optional, strict=True):
+                if column:
+                    self._filled(name, before).extend(column)
+
+    def _filled(self, name: str, readings: int) -> bytearray:
+        """An optional column, with blanks up to this many readings."""
+        column, blank = self._optional[name], OPTIONAL[name]
+        column += blank * (readings - len(column) // len(blank))
+        return column
 
     def build(self, dropped: Mapping[str, int]) -> Survey:
         """The survey, with each drive's scans in time order. The builder is spent afterwards."""
@@ -97,22 +108,22 @@ class SurveyBuilder:
             raise InputError(f"the known poses are in the frames {frames}; record each frame in a survey of its own")
         stamp, sizes, drive, complete = np.frombuffer(self._scans).reshape(-1, 4).T.copy()
         starts, drive = np.append(0, np.cumsum(sizes)).astype(np.int64), drive.astype(np.int64)
-        given: dict[str, Any] = {"t": np.repeat(stamp, np.diff(starts))}
-        own = np.frombuffer(self._t, "<f8")
-        np.copyto(given["t"][: len(own)], own, where=~np.isnan(own))
-        if self._bearing:
-            self._bearing += _NO_BEARING * (len(self._landmark) - len(self._bearing) // 8)
-            given["bearing"] = np.frombuffer(self._bearing, "<f8")
-        if self._sensor:
-            self._sensor += _AT_BASE * (len(self._landmark) - len(self._sensor) // 24)
-            given["mount"] = np.frombuffer(self._sensor, "<f8").reshape(-1, 3)
+        given: dict[str, Any] = {
+            name: np.frombuffer(self._filled(name, starts[-1]), "<f8").reshape(starts[-1], *np.shape(BLANKS[name]))
+            for name, column in self._optional.items()
+            if column
+        }
+        stamps = np.repeat(stamp, np.diff(starts))
+        given["t"] = np.where(np.isnan(given["t"]), stamps, given["t"]) if "t" in given else stamps
+        if len(self._sensors) > 1:
+            given["sensor"] = np.frombuffer(self._sensor, np.int16)
         if self._poses:
             given["known"] = np.full((len(stamp), 4), np.nan)
             for number, poses in self._poses.items():
                 given["known"][drive == number] = _known_at(stamp[drive == number], _in_order(poses, 5))
-        tracks = {number: _in_order(samples, 4) for number, samples in self._odometry.items()}
+        tracks = {number: _in_order(samples, len(OdometrySample._fields)) for number, samples in self._odometry.items()}
         survey = Survey.build(
-            self._signal,
+            list(self._sensors) or self._unnamed,
             list(self._numbers),
             starts,
             np.frombuffer(self._landmark, np.int32),
@@ -122,7 +133,9 @@ class SurveyBuilder:
             complete=complete > 0,
             known_frame=max(self._frames, default=""),
             odometry={
-                number: Odometry(track[:, 0], track[:, 1:]) for number, track in tracks.items() if len(track) > 1
+                number: Odometry.of(track[:, 0], track[:, 1:4], track[:, 4:])
+                for number, track in tracks.items()
+                if len(track) > 1
             },
             dropped=dict(dropped),
             **given,

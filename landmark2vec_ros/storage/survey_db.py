@@ -9,31 +9,42 @@ import sqlite3
 import threading
 from collections import deque
 from contextlib import closing, suppress
+from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 
 from ..errors import InputError
 from ..limits import MAX_UNSAVED_READINGS
+from ..models import SIGNALS
 from ..sources.events import Event, KnownPose, NewDrive, OdometrySample
-from ..survey import Scan, Survey
+from ..survey import Scan, Sensor, Survey
 from .survey_builder import SurveyBuilder, pack_columns
 
-FORMAT_VERSION = 1
 APPLICATION_ID = 0x4C325653  # "L2VS"
 COMMIT_PERIOD = 0.25  # s
-SCHEMA = (
+FORMAT_1 = (
     "CREATE TABLE survey (signal TEXT NOT NULL)",
     "CREATE TABLE scans (drive INTEGER NOT NULL, stamp REAL, complete INTEGER NOT NULL, ids TEXT NOT NULL,"
     " value BLOB NOT NULL, t BLOB, bearing BLOB, sensor BLOB)",
     "CREATE TABLE odometry (drive INTEGER NOT NULL, t REAL, x REAL, y REAL, yaw REAL)",
     "CREATE TABLE poses (drive INTEGER NOT NULL, t REAL, x REAL, y REAL, z REAL, yaw REAL, frame TEXT)",
     f"PRAGMA application_id = {APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
 )
+FORMAT_2 = (  # rewrites no row
+    "ALTER TABLE scans ADD facing BLOB",
+    "ALTER TABLE scans ADD attitude BLOB",
+    "ALTER TABLE scans ADD sensors TEXT",  # JSON: [name, signal] of each reading, or one for all; NULL for the survey's
+    *(f"ALTER TABLE odometry ADD {name} REAL DEFAULT 0" for name in ("z", "roll", "pitch")),
+)
+FORMATS = (FORMAT_1, FORMAT_2)  # the statements that make each from the one before
 TABLES = ("scans", "odometry", "poses")
 
 
 class SurveyWriter:
-    """Appends a new drive to a survey. A thread of its own commits, so the caller never waits for the disk."""
+    """Appends a new drive to a survey. A thread of its own commits, so the caller never waits for the disk.
+
+    `signal` is that of scans that name no sensors.
+    """
 
     def __init__(self, path: Path | str, signal: str) -> None:
         self.path, self._signal = Path(path).expanduser(), signal
@@ -97,18 +108,17 @@ class SurveyWriter:
             raise InputError(f"{self.path} is not a usable survey ({error}); record to another file") from None
 
     def _prepare(self) -> int:
-        """Make or check the tables, and return the number of the next drive."""
+        """Bring the tables to the newest format, in one transaction, and return the number of the next drive."""
         db = self._db
-        fresh = not db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]
-        if not fresh and (signal := _signal(db, self.path)) != self._signal:
-            raise InputError(f"{self.path} holds {signal} readings, not {self._signal}; record to another file")
+        version = _version(db, self.path) if db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0] else 0
         for pragma in ("journal_mode = WAL", "synchronous = FULL", "wal_autocheckpoint = 1"):
             db.execute(f"PRAGMA {pragma}")
-        if fresh:
+        if version < len(FORMATS):
             with db:
-                for statement in ("BEGIN", *SCHEMA):
+                for statement in ("BEGIN", *chain(*FORMATS[version:]), f"PRAGMA user_version = {len(FORMATS)}"):
                     db.execute(statement)
-                db.execute("INSERT INTO survey VALUES (?)", [self._signal])
+                if not version:
+                    db.execute("INSERT INTO survey VALUES (?)", [self._signal])
         last = (db.execute(f"SELECT drive FROM {table} ORDER BY rowid DESC LIMIT 1").fetchone() for table in TABLES)
         return 1 + max((row[0] for row in last if row), default=-1)
 
@@ -118,7 +128,8 @@ class SurveyWriter:
         for event in self._unsaved:
             if isinstance(event, Scan):
                 ids = json.dumps(list(event.ids), separators=(",", ":"))
-                scans.append((drive, event.stamp, bool(event.complete), ids, *pack_columns(event)))
+                sensors = json.dumps(event.distinct_sensors() or [("", self._signal)], separators=(",", ":"))
+                scans.append((drive, event.stamp, bool(event.complete), ids, *pack_columns(event), sensors))
             elif isinstance(event, OdometrySample):
                 odometry.append((drive, *event))
             elif isinstance(event, KnownPose):
@@ -127,8 +138,8 @@ class SurveyWriter:
                 drive += 1
         with self._db as db:
             db.execute("BEGIN")
-            db.executemany("INSERT INTO scans VALUES (?,?,?,?,?,?,?,?)", scans)
-            db.executemany("INSERT INTO odometry VALUES (?,?,?,?,?)", odometry)
+            db.executemany("INSERT INTO scans VALUES (?,?,?,?,?,?,?,?,?,?,?)", scans)
+            db.executemany("INSERT INTO odometry VALUES (?,?,?,?,?,?,?,?)", odometry)
             db.executemany("INSERT INTO poses VALUES (?,?,?,?,?,?,?)", poses)
         return drive
 
@@ -145,19 +156,21 @@ def read_survey_db(path: Path | str) -> Survey:
     try:
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, isolation_level=None)) as db:
             db.execute("BEGIN")
-            return _read(db, SurveyBuilder(_signal(db, path)))
+            return _read(db, _version(db, path))
     except (sqlite3.Error, ValueError, TypeError) as error:
         raise InputError(f"cannot read the survey {path} ({error}); if it is damaged, try sqlite3's .recover") from None
 
 
-def _read(db: sqlite3.Connection, builder: SurveyBuilder) -> Survey:
-    last_text, ids = "[]", []
-    for builder.drive, stamp, complete, text, value, t, bearing, sensor in db.execute("SELECT * FROM scans"):
+def _read(db: sqlite3.Connection, version: int) -> Survey:
+    builder = SurveyBuilder(db.execute("SELECT signal FROM survey").fetchone()[0])
+    last_text, ids, query = "[]", [], f"SELECT *{', NULL, NULL, NULL' * (version == 1)} FROM scans"
+    for builder.drive, stamp, complete, text, *columns, named in db.execute(query):
         if text != last_text:
             last_text, ids = text, json.loads(text)
-        if len(value) != 8 * len(ids):
-            raise ValueError("a scan's ids and values differ in number")
-        builder.add_scan(float("nan") if stamp is None else stamp, complete, ids, (value, t, bearing, sensor))
+        sensors = _sensors(named or "[]")
+        if len(columns[0]) != 8 * len(ids) or len(sensors) not in (0, 1, len(ids)):
+            raise ValueError("a scan's columns differ in length")
+        builder.add_scan(float("nan") if stamp is None else stamp, complete, ids, sensors, columns)
     for builder.drive, *sample in db.execute("SELECT * FROM odometry"):
         builder.add(OdometrySample(*sample))
     for builder.drive, *pose in db.execute("SELECT * FROM poses"):
@@ -165,13 +178,21 @@ def _read(db: sqlite3.Connection, builder: SurveyBuilder) -> Survey:
     return builder.build({})
 
 
-def _signal(db: sqlite3.Connection, path: Path) -> str:
-    """The survey's signal, once it is certain that this version can use the file."""
+@lru_cache(maxsize=64)
+def _sensors(text: str) -> list[Sensor]:
+    sensors = [Sensor(*each) for each in json.loads(text)]
+    if unknown := {sensor.signal for sensor in sensors} - SIGNALS.keys():
+        raise InputError(f"the survey holds {unknown.pop()} readings, which this version does not know; upgrade it")
+    return sensors
+
+
+def _version(db: sqlite3.Connection, path: Path) -> int:
+    """The survey's format, once it is certain that this version can use the file."""
     if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
         raise InputError(f"{path} is not a survey that the collector wrote; name another file")
-    if (version := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
-        raise InputError(f"{path} has survey format {version}, newer than {FORMAT_VERSION}; upgrade landmark2vec_ros")
-    return db.execute("SELECT signal FROM survey").fetchone()[0]
+    if (version := db.execute("PRAGMA user_version").fetchone()[0]) > len(FORMATS):
+        raise InputError(f"{path} has survey format {version}, newer than {len(FORMATS)}; upgrade landmark2vec_ros")
+    return version
 
 
 def _lock(path: Path) -> int:

@@ -18,7 +18,7 @@ from landmark2vec_ros.sources.rigid import from_message, heading
 
 class Robot(Driver):
     def __init__(self, rig, drive, landmark_map, *, tf=False, **parameters):
-        super().__init__(rig.node, drive.survey.signal, tf=tf)
+        super().__init__(rig.node, drive.survey.sensors, tf=tf)
         self.rig, self.survey, self.path = rig, stamped(drive.survey), drive.path
         self.clouds = rig.node.create_publisher(PointCloud2, cloud.TOPIC, messages.RELIABLE)
         self.poses = rig.listen(PoseWithCovarianceStamped, "landmark_pose")

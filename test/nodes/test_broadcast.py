@@ -14,6 +14,9 @@ from landmark2vec_ros.geometry import between, compose
 from landmark2vec_ros.nodes import messages
 from landmark2vec_ros.nodes.base import ERROR, OK, WARN
 from landmark2vec_ros.sources.clock import seconds
+from landmark2vec_ros.sources.events import OdometrySample
+from landmark2vec_ros.sources.motion import pose_of
+from landmark2vec_ros.sources.rigid import IDENTITY, chain, from_message
 from landmark2vec_ros.storage.map_folder import read_map, write_map
 
 
@@ -60,10 +63,33 @@ def test_the_base_is_at_the_published_pose_though_tf_and_the_odometry_topic_drif
     filtered = wheels.pose * (1.2, 0.9, 1.0) + (3.0, -2.0, 0.4)
     pose = robot.drive(50, 60)
     for row in range(50, 62):  # and comes later than the scans
-        tf.publish(messages.transform(wheels.t[row], np.insert(filtered[row], 2, 0.0), "odom", "base_link"))
+        tf.publish(messages.transform(wheels.t[row], OdometrySample(0, *filtered[row]).rigid, "odom", "base_link"))
     assert same(compose(robot.correction(), filtered[59]), pose)
     pose = robot.drive(60, 61)
     assert same(compose(robot.correction(), filtered[60]), pose)
+
+
+def test_the_base_is_at_the_published_pose_with_odometry_that_climbs_and_tilts(rig, drive, range_map):
+    robot = Robot(rig, drive, range_map, tf=True, tf_broadcast=True)
+    wheels = robot.survey.odometry[0]
+    spatial = np.column_stack([1 + 0.01 * np.sin(wheels.t), 0.2 * np.sin(wheels.t), np.full(len(wheels.t), -0.15)])
+    robot.survey = replace(robot.survey, odometry={0: replace(wheels, spatial=spatial)})
+    robot.drive(0, 60)
+    correction = robot.corrections()[-1].transform
+    odometry = OdometrySample(0, *wheels.pose[59], *spatial[59]).rigid
+    through_tf = np.array(chain(from_message(correction.translation, correction.rotation), odometry))
+    published = np.array(pose_of(robot.poses[-1]))
+    np.testing.assert_allclose(through_tf[:3], published[:3], atol=1e-6)
+    assert abs(through_tf[3:] @ published[3:]) == pytest.approx(1, abs=1e-9)
+    assert robot.poses[-1].pose.covariance[21] == messages.TILT_VARIANCE
+
+
+def test_there_is_none_without_odometry(rig, drive, range_map):
+    robot = Robot(rig, drive, range_map, tf=True, tf_broadcast=True)
+    robot.survey = replace(robot.survey, odometry={})
+    robot.drive(0, 60)
+    assert robot.error(59) < 0.4
+    assert not robot.corrections()
 
 
 def test_the_base_stays_put_when_odometry_restarts_at_zero_between_scans(rig, drive, range_map):
@@ -78,7 +104,7 @@ def test_it_stops_with_an_error_when_another_node_publishes_the_transform_until_
     robot = Robot(rig, drive, range_map, tf=True, tf_broadcast=True)
     robot.drive(0, 50)
     assert rig.status("mapper: transform", "broadcasting").level == OK
-    robot.tf.publish(messages.transform(rig.node.get_clock().now().nanoseconds / 1e9, (1, 2, 0, 0), "map", "odom"))
+    robot.tf.publish(messages.transform(rig.node.get_clock().now().nanoseconds / 1e9, IDENTITY, "map", "odom"))
     assert rig.status("mapper: transform", "another node publishes map → odom").level == ERROR
     robot.drive(50, 60)
     assert not robot.corrections()

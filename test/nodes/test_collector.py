@@ -23,8 +23,10 @@ from landmark2vec_ros.nodes.base import ERROR, OK, STALE, WARN
 from landmark2vec_ros.nodes.driver import Driver
 from landmark2vec_ros.sources import cloud, simulated
 from landmark2vec_ros.storage.survey_db import read_survey_db
+from landmark2vec_ros.survey import Sensor
 
-RANGES = simulated.parameters("range")
+SENSORS = [Sensor("", "range")]
+RANGES = simulated.parameters({SENSORS[0]: (0, 0, 0)})
 
 
 def source(name, **settings):
@@ -32,7 +34,7 @@ def source(name, **settings):
 
 
 def heard_ids(clouds):
-    return {name for message in clouds for name in cloud.unpack(message)[0].ids}
+    return {name for message in clouds for name in cloud.unpack(message).ids}
 
 
 def test_best_effort_and_late_sensors_arrive_and_the_silent_one_is_named(rig):
@@ -66,7 +68,7 @@ def test_topics_that_match_a_pattern_are_picked_up_as_they_appear(rig):
 def test_a_drivers_own_type_is_found_on_the_graph_and_placed_by_static_tf(rig, tf_message):
     types = pytest.importorskip("uwb_driver_msgs.msg", reason="uwb_driver_msgs is not built; ./run test builds it")
     mount = rig.node.create_publisher(tf_message, "/tf_static", messages.LATCHED)
-    mount.publish(messages.transform(0.0, (0.2, -0.1, 0.5, 0.0), "base_link", "tag"))
+    mount.publish(messages.transform(0.0, (0.2, -0.1, 0.5, 0, 0, 0, 1), "base_link", "tag"))
     paths = source("uwb", topic="ranging", id="anchors[].anchor", value="anchors[].millimetres", unit="mm")
     rig.start("collector", {"signal": "range", "sources": ["uwb"], **paths}, "-r", "ranging:=uwb/raw")
     publisher, clouds = rig.node.create_publisher(types.Ranging, "uwb/raw", 10), rig.listen(PointCloud2, cloud.TOPIC)
@@ -76,8 +78,9 @@ def test_a_drivers_own_type_is_found_on_the_graph_and_placed_by_static_tf(rig, t
     def send():
         publisher.publish(types.Ranging(header=messages.header(next(ticks), "tag"), anchors=anchors))
 
-    rig.until(lambda: clouds and cloud.unpack(clouds[-1])[0].mount.any(), send, "a placed reading")
-    scan, kind = cloud.unpack(clouds[-1])
+    rig.until(lambda: clouds and cloud.unpack(clouds[-1]).mount.any(), send, "a placed reading")
+    scan = cloud.unpack(clouds[-1])
+    kind = scan.sensors[0].signal
     assert (list(scan.ids), kind, clouds[-1].header.frame_id) == (["0", "7"], "range", "base_link")
     np.testing.assert_allclose(scan.value, [2.5, 12.04])
     np.testing.assert_allclose(scan.mount, [[0.2, -0.1, 0.5]] * 2)
@@ -132,7 +135,7 @@ def test_records_what_was_sent_with_tf_odometry_and_known_poses_but_nothing_whil
 ):
     survey = stamped(replace(drive.survey, known=drive.path))
     parameters = RANGES | {"survey": tmp_path / "s.db", "odom_topic": "", "pose_topic": "true_pose"}
-    collector, driver = rig.start("collector", parameters), Driver(rig.node, "range", tf=True)
+    collector, driver = rig.start("collector", parameters), Driver(rig.node, SENSORS, tf=True)
     clouds = rig.listen(PointCloud2, cloud.TOPIC)
     rig.connect({"readings": 1, "/tf": 1, "true_pose": 1})
     play(rig, driver, survey.take(np.arange(50)), clouds, known=True)

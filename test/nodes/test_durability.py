@@ -22,14 +22,15 @@ from landmark2vec_ros.nodes.driver import Driver
 from landmark2vec_ros.sources import cloud, simulated
 from landmark2vec_ros.sources.clock import as_stamp, seconds
 from landmark2vec_ros.storage.survey_db import read_survey_db
-from landmark2vec_ros.survey import Scan
+from landmark2vec_ros.survey import Scan, Sensor
 
-RANGES = simulated.parameters("range")
+SENSORS = [Sensor("", "range")]
+RANGES = simulated.parameters({SENSORS[0]: (0, 0, 0)})
 
 
 def keep_sending(rig):
     """Publish 20 scans a second, and return the growing list of their stamps."""
-    driver, stamps = Driver(rig.node, "range"), []
+    driver, stamps = Driver(rig.node, SENSORS), []
 
     def send():
         stamps.append(as_stamp(time.time()))
@@ -85,7 +86,7 @@ def test_a_full_disk_is_reported_while_publishing_goes_on_and_recording_catches_
 
 def test_training_reads_a_survey_being_written_and_a_second_collector_is_refused(rig, drive, tmp_path):
     path, survey = tmp_path / "s.db", stamped(drive.survey)
-    collector, driver = rig.start("collector", RANGES | {"survey": path}), Driver(rig.node, "range")
+    collector, driver = rig.start("collector", RANGES | {"survey": path}), Driver(rig.node, SENSORS)
     clouds = rig.listen(PointCloud2, cloud.TOPIC)
     rig.connect({"readings": 1, "odom": 1})
     play(rig, driver, survey, clouds)

@@ -35,7 +35,7 @@ def test_scans_reach_the_collector_through_the_shipped_config_without_names_or_o
     rig.wait(lambda: texts and clouds, "a scan")
     assert [network["age_ms"] for network in json.loads(texts[0].data)["networks"]] == [120, 90000]
     assert "Private" not in texts[0].data
-    assert list(cloud.unpack(clouds[0])[0].ids) == ["02:00:00:00:00:01"]
+    assert list(cloud.unpack(clouds[0]).ids) == ["02:00:00:00:00:01"]
 
 
 def test_a_lack_of_privilege_is_explained(rig, tmp_path):

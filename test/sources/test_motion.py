@@ -64,7 +64,7 @@ def test_odometry_comes_from_tf_through_a_footprint_once_per_update():
     collection = collection_of("range", SINGLE)
     collection.take("/tf_static", tf(0, ("base_footprint", "base_link", (0.5, 0, 0.1), LEVEL)), 1)
     [sample] = collection.take("/tf", tf(1, ("odom", "base_footprint", (1, 2, 0), about_z(math.pi / 2))), 1)
-    assert sample == pytest.approx((1, 1, 2.5, math.pi / 2))
+    assert sample == pytest.approx((1, 1, 2.5, math.pi / 2, 0.1, 0, 0))
     assert collection.take("/tf", tf(2, ("base_link", "wheel", (0, 0, 0), LEVEL)), 2) == []
     assert collection.take("/tf", tf(2, ("odom", "base_footprint", (math.nan, 2, 0), LEVEL)), 2) == []
     assert sum(collection.statuses[1].dropped.values()) == 1
@@ -74,7 +74,7 @@ def test_odometry_of_another_frame_is_moved_to_the_base():
     frames = FrameTree()
     frames.add(tf(0, ("base_link", "tracker", (1, 0, 0), about_z(math.pi / 2))), static=True)
     samples, _ = track([odometry(1, 1, 0, math.pi / 2, child="tracker")], frames)
-    assert samples[0] == pytest.approx([1, 0, 0, 0])
+    assert samples[0] == pytest.approx([1, 0, 0, 0, 0, 0, 0])
 
 
 @pytest.mark.parametrize(
@@ -83,13 +83,13 @@ def test_odometry_of_another_frame_is_moved_to_the_base():
 @pytest.mark.parametrize(("up", "roll"), [("z", 0), ("-z", math.pi), ("-y", math.pi / 2), ("y", -math.pi / 2)])
 def test_the_track_is_the_same_in_any_axes(body, up, roll):
     world = Rotation.from_euler("x", roll)
-    rotation = world * Rotation.from_euler("xyz", (0, 0.2, 1.0)) * Rotation.from_euler("xyz", body)
+    rotation = world * Rotation.from_euler("xyz", (0.1, 0.2, 1.0)) * Rotation.from_euler("xyz", body)
     pose = {
         "position": point(*world.apply([2, 3, 0.5])),
         "orientation": dict(zip("xyzw", rotation.as_quat(), strict=True)),
     }
     samples, _ = track([make("geometry_msgs/PoseStamped", header=header(1), pose=pose)], odom_up=up)
-    assert samples[0] == pytest.approx([1, 2, 3, 1.0])
+    assert samples[0] == pytest.approx([1, 2, 3, 1.0, 0.5, 0.1, 0.2])
 
 
 def test_bad_and_repeated_poses_are_counted_and_skipped():
@@ -100,7 +100,7 @@ def test_bad_and_repeated_poses_are_counted_and_skipped():
         odometry(1, 9, 9, 0),
     ]
     samples, motion = track([odometry(1, 1, 0, 0), *bad, odometry(3, 1.2, 0, 0)])
-    assert samples.tolist() == [[1, 1, 0, 0], [3, 1.2, 0, 0]]
+    assert samples[:, :4].tolist() == [[1, 1, 0, 0], [3, 1.2, 0, 0]]
     assert sum(motion.status.dropped.values()) == 4
 
 
@@ -109,8 +109,8 @@ def test_odometry_that_restarts_at_zero_is_bridged(pause, start):
     before = [odometry(1 + n / 10, 5, 3 + n / 10, math.pi / 2) for n in range(3)]
     after = [odometry(1.2 + pause + n / 10, start + n / 10, 0, 0) for n in range(3)]
     samples, motion = track(before + after)
-    assert samples[3:, 1:] == pytest.approx(np.array([[5, 3.2 + n / 10, math.pi / 2] for n in range(3)]))
-    assert motion.reported(motion.from_message(odometry(40, 0.5, 0, 0), 50))[1:] == pytest.approx((0.5, 0, 0))
+    assert samples[3:, 1:4] == pytest.approx(np.array([[5, 3.2 + n / 10, math.pi / 2] for n in range(3)]))
+    assert motion.reported(motion.from_message(odometry(40, 0.5, 0, 0), 50))[1:4] == pytest.approx((0.5, 0, 0))
 
 
 @pytest.mark.parametrize(("pause", "drives"), [(1, 1), (60, 2)])

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +15,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from landmark2vec_ros import read_survey
 from landmark2vec_ros.errors import InputError
 from landmark2vec_ros.sources.events import NewDrive, OdometrySample
 from landmark2vec_ros.storage.survey_db import SurveyWriter, read_survey_db
-from landmark2vec_ros.survey import Scan
+from landmark2vec_ros.survey import Scan, Sensor
 
 SAMPLE = Path(__file__).parent / "samples" / "survey_v1.db"
 PRELUDE = """
@@ -143,7 +145,7 @@ print(writer.lost + writer.scans - MAX_UNSAVED_READINGS // 1000)
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ("PRAGMA user_version = 2", "format 2, newer"),
+        ("PRAGMA user_version = 3", "format 3, newer"),
         ("PRAGMA application_id = 0", "not a survey"),
         (None, "not a database"),
     ],
@@ -162,9 +164,40 @@ def test_a_file_that_is_not_ours_is_refused_and_left_as_it_is(change, cause, tmp
     assert path.read_bytes() == before
 
 
-def test_another_signal_is_not_appended(tmp_path):
-    with pytest.raises(InputError, match="holds range readings, not rss"):
-        SurveyWriter(shutil.copyfile(SAMPLE, tmp_path / "survey.db"), "rss")
+def test_the_stored_sample_of_format_2_reads():
+    survey = read_survey_db(SAMPLE.with_name("survey_v2.db"))
+    assert survey[0].sensors == [Sensor("uwb", "range"), Sensor("uwb", "rss"), Sensor("camera", "range")]
+    assert (survey[1].sensors, survey.value.tolist()) == ([Sensor("wifi", "rss")], [2, -80, 3, -60])
+    np.testing.assert_equal(survey.facing[:, 1], [0, 0, 0.5, 0])
+    np.testing.assert_equal(survey.attitude[:, 2], [1, 1, 1, np.nan])
+    assert survey.odometry[0].spatial.tolist() == [[0, 0, 0], [0.25, 0.1, -0.2]]
+
+
+def test_a_survey_of_format_1_is_continued_by_its_sensor_and_by_others(tmp_path):
+    path, sensors = shutil.copyfile(SAMPLE, tmp_path / "survey.db"), [Sensor("uwb", "range"), Sensor("", "rss")]
+    scans = [replace(Scan.of({"007": 5.0}, 1.0), sensors=sensors[:1]), Scan.of({"ap": -50.0}, 2.0)]
+    write(path, [OdometrySample(1, 0, 0, 0), *scans, OdometrySample(2, 0, 0, 0, 0.4)], "rss")
+    survey = read_survey(path)
+    assert [survey.sensors[sensor] for sensor in survey.sensor] == [sensors[0]] * 4 + sensors[1:]
+    assert (survey.odometry[0].spatial, survey.odometry[2].spatial[1, 0]) == (None, 0.4)
+
+
+@pytest.mark.parametrize("statement", ["ALTER TABLE odometry ADD roll", "PRAGMA user_version = 2", "COMMIT"])
+def test_a_writer_killed_while_it_migrates_leaves_format_1_whole(tmp_path, statement):
+    script = f"""
+import sqlite3
+def connect(*arguments, plain=sqlite3.connect, **options):
+    db = plain(*arguments, **options)
+    db.set_trace_callback(lambda text: text.startswith({statement!r}) and os.kill(os.getpid(), signal.SIGKILL))
+    return db
+sqlite3.connect = connect
+SurveyWriter(sys.argv[1], "range")
+"""
+    path = shutil.copyfile(SAMPLE, tmp_path / "survey.db")
+    assert in_a_process(script, path).returncode == -signal.SIGKILL
+    assert read_survey_db(path).value.tolist() == [2, 3, 4]
+    write(path, [Scan.of({"007": 5.0}, 0.5)])
+    assert read_survey_db(path).value.tolist() == [2, 3, 4, 5]
 
 
 def test_a_survey_cut_short_is_refused(tmp_path):

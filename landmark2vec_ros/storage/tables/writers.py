@@ -50,9 +50,8 @@ def write_odometry(path: str | Path, odometry: Odometry) -> None:
 
 def write_mounts(path: str | Path, survey: Survey) -> None:
     """A table of each sensor's mount at its first reading."""
-    sensors, first = np.unique(survey.sensor, return_index=True)
-    names = np.array([survey.sensors[sensor].name for sensor in sensors], dtype=object)
-    poses = np.column_stack([survey.mount[first], survey.facing[first]])
+    mounts = {sensor.name: pose for sensor, pose in survey.mounts().items()}
+    names, poses = np.array(list(mounts), dtype=object), np.array(list(mounts.values()))
     _write(path, {"sensor": names, **dict(zip(("x", "y", "z", "roll", "pitch", "yaw"), poses.T, strict=True))})
 
 
