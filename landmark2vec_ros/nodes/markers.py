@@ -10,10 +10,12 @@ from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
 from ..arrays import Floats
+from ..kinds import kinds_of
 from ..landmark_map import LandmarkMap
 from ..localization.fix import LOST, UNCERTAIN, Fix
 
 BLUE, GREEN, ORANGE, RED, WHITE = (0.3, 0.6, 1.0), (0.2, 0.9, 0.4), (1.0, 0.6, 0.1), (1.0, 0.2, 0.2), (1.0, 1.0, 1.0)
+KINDS = (BLUE, (0.8, 0.45, 1.0), (1.0, 0.9, 0.3), (0.3, 0.9, 0.9), (0.7, 0.7, 0.7))
 ELLIPSE_RADIUS = 2.448  # standard deviations that hold 95 % in two dimensions
 ANGLES = np.linspace(0, 2 * np.pi, 25)
 CIRCLE = np.column_stack([np.cos(ANGLES), np.sin(ANGLES), np.zeros_like(ANGLES)])
@@ -28,10 +30,13 @@ class Painter:
         self._size = extent / max(50, 8 * len(landmark_map.ids) ** 0.5)
 
     def landmarks(self) -> MarkerArray:
-        """Each landmark with its id and a ring of radius sigma, after an order to delete all that came before."""
+        """Each landmark in its kind's colour, with its id and a ring of radius sigma, after an order to delete all."""
         ids, positions = self._map.ids, self._map.positions
         dots = self._marker("landmarks", Marker.SPHERE_LIST, BLUE, self._size, positions)
-        dots.colors = [_colour(ORANGE if name in self._map.quality.suspect else BLUE) for name in ids]
+        kinds = kinds_of(self._map)
+        colours = {row: colour for rows, colour in zip(kinds.values(), KINDS, strict=False) for row in rows.tolist()}
+        suspect = self._map.quality.suspect
+        dots.colors = [_colour(ORANGE if name in suspect else colours[row]) for row, name in enumerate(ids)]
         bounded = np.isfinite(self._map.sigma)
         rings = positions[bounded, None] + self._map.sigma[bounded, None, None] * CIRCLE
         segments = np.stack([rings[:, :-1], rings[:, 1:]], axis=2).reshape(-1, 3)
@@ -41,6 +46,12 @@ class Painter:
             label = self._marker("ids", Marker.TEXT_VIEW_FACING, WHITE, 1.2 * self._size, np.empty((0, 3)))
             label.id, label.text, label.pose.position = row, ids[row], point
             markers.append(label)
+        corner = positions.min(axis=0)
+        for line, (kind, colour) in enumerate(zip(kinds if len(kinds) > 1 else (), KINDS, strict=False)):
+            legend = self._marker("kinds", Marker.TEXT_VIEW_FACING, colour, 1.5 * self._size, np.empty((0, 3)))
+            [legend.pose.position] = _points(corner - self._size * np.array([[0, 3 + 2 * line, 0]]))
+            legend.id, legend.text = line, kind
+            markers.append(legend)
         return MarkerArray(markers=markers)
 
     def robot(self, fix: Fix | None, heard: Sequence[str], path: Floats) -> MarkerArray:

@@ -51,7 +51,7 @@ def render(draw: Draw, size: tuple[float, float], kind: str = "svg") -> bytes:
 def legend(axes: Axes) -> None:
     """In one row above the plot, where it hides nothing."""
     axes.legend(
-        loc="lower left", bbox_to_anchor=(0, 1), ncol=5, borderaxespad=0.1, handletextpad=0.4, columnspacing=1.2
+        loc="lower left", bbox_to_anchor=(0, 1), ncol=7, borderaxespad=0.1, handletextpad=0.4, columnspacing=1.2
     )
 
 

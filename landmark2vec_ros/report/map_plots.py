@@ -10,13 +10,15 @@ from matplotlib.collections import EllipseCollection, LineCollection
 from matplotlib.colors import LogNorm, to_rgba
 from matplotlib.ticker import FormatStrFormatter
 
-from ..arrays import Bools, Floats
+from ..arrays import Bools, Floats, Ints
 from ..evaluation import Evaluation
+from ..kinds import kinds_of
 from ..landmark_map import LandmarkMap
 from ..localization.crb import coverage
 from ..mapping.residuals import radius
 from .canvas import BLUE, INK, MUTED, ORANGE, RED, TEAL, label, legend
 
+KINDS = (("o", BLUE), ("^", "#8e44ad"), ("s", "#b8860b"), ("D", "#1b7f5c"), ("v", MUTED))  # marker and colour
 PATH_POINTS = 4000
 LEAP = 20  # times the mean step: a gap in the recording, which no line is drawn across
 CROWDED = 150  # landmarks past which they are drawn small, unnamed and as pixels
@@ -37,10 +39,11 @@ def draw_map(axes: Axes, landmark_map: LandmarkMap, path: Floats, joined: Bools)
     circles = EllipseCollection(diameter, diameter, 0, units="xy", offsets=positions, rasterized=crowded, **style)
     circles.set_offset_transform(axes.transData)
     axes.add_collection(circles, autolim=False)
-    doubted = np.array([name in landmark_map.quality.suspect for name in landmark_map.ids])
-    for chosen, colour, name in ((~doubted, BLUE, "landmark, in a circle of radius sigma"), (doubted, RED, "in doubt")):
-        if chosen.any():
-            axes.plot(*positions[chosen].T, "o", color=colour, ms=2 if crowded else 5, label=name, rasterized=crowded)
+    size = 2 if crowded else 5
+    _draw_kinds(axes, landmark_map, np.arange(len(positions)), positions, "landmark, in a circle of radius sigma", size)
+    doubted = positions[[name in landmark_map.quality.suspect for name in landmark_map.ids]]
+    if len(doubted):
+        axes.plot(*doubted.T, "o", color=RED, ms=size, label="in doubt", rasterized=crowded)
     _draw_names(axes, landmark_map.ids, positions)
     _finish(axes, unit(landmark_map))
     legend(axes)
@@ -74,10 +77,12 @@ def draw_coverage(axes: Axes, landmark_map: LandmarkMap) -> None:
 
 
 def draw_truth(
-    axes: Axes, evaluation: Evaluation, estimate: Floats, path: Floats | None, true_path: Floats | None
+    axes: Axes, landmark_map: LandmarkMap, evaluation: Evaluation, path: Floats | None, true_path: Floats | None
 ) -> None:
-    """Each landmark's estimate (N, 2+) joined to its true position, with paths (S, 2+), all in the truth's frame."""
+    """Each landmark's estimate joined to its true position, with paths (S, 2+), all in the truth's frame."""
     crowded, truth = len(evaluation.ids) > CROWDED, evaluation.truth[:, :2]
+    rows = np.array([landmark_map.index[name] for name in evaluation.ids])
+    estimate = evaluation.transforms[evaluation.fair](landmark_map.positions[rows])
     if true_path is not None:
         _draw_path(axes, true_path, np.ones(len(true_path), dtype=bool), MUTED, "true path")
     if path is not None:
@@ -88,10 +93,19 @@ def draw_truth(
     axes.plot(
         *truth.T, "o", color=ORANGE, mfc="white", mew=1.3, ms=1.7 * size, label="true landmark", rasterized=crowded
     )
-    axes.plot(*estimate[:, :2].T, "o", color=BLUE, ms=0.9 * size, label="estimate", rasterized=crowded)
+    _draw_kinds(axes, landmark_map, rows, estimate, "estimate", 0.9 * size)
     _draw_names(axes, evaluation.ids, truth)
     _finish(axes, "m")
     legend(axes)
+
+
+def _draw_kinds(axes: Axes, landmark_map: LandmarkMap, rows: Ints, places: Floats, alone: str, size: float) -> None:
+    """Some of the map's rows (N,) at places (N, 2+), by their kinds' names, or by the name `alone` if there is one."""
+    kinds = kinds_of(landmark_map)
+    for (kind, own), (marker, colour) in zip(kinds.items(), KINDS, strict=False):
+        x, y = places[np.isin(rows, own), :2].T
+        name = label(kind) if len(kinds) > 1 else alone
+        axes.plot(x, y, marker, color=colour, ms=size, label=name, rasterized=len(rows) > CROWDED)
 
 
 def _draw_path(axes: Axes, path: Floats, joined: Bools, colour: str, name: str) -> None:

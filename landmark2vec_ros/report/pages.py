@@ -10,7 +10,8 @@ import numpy as np
 
 from ..arrays import Floats
 from ..evaluation import Evaluation, evaluate
-from ..landmark_map import LandmarkMap, Points
+from ..kinds import kinds_of
+from ..landmark_map import LandmarkMap, Layer, Points
 from ..mapping.residuals import Residuals
 from .canvas import render
 from .fit_plots import SHOWN, draw_calibration, draw_curves, draw_residuals, draw_signal
@@ -51,11 +52,8 @@ def train_report(result: MappingResult) -> str:
         ),
         notes("What to record next", quality.advice, "advice"),
         *_fit_plots(result),
-        plot(
-            "Coverage",
-            "The Cramér-Rao bound: the best that one scan can do through the signal model.",
-            partial(draw_coverage, landmark_map=landmark_map),
-        ),
+        *_coverage_plots(landmark_map),
+        _sensor_table(landmark_map),
         table("In doubt", ["landmark", "why"], quality.suspect.items(), wide=True),
         table("Left off the map", ["landmark", "why"], quality.left_out.items(), wide=True),
         table("Figures", ["figure", "value"], figures.items()),
@@ -78,7 +76,6 @@ def evaluation_report(landmark_map: LandmarkMap, truth: Points, evaluation: Eval
     }
     by_alignment = [(kind, each.rms, each.median, each.worst) for kind, each in evaluation.errors.items()]
     by_landmark = [(evaluation.ids[row], errors.each[row], sigma[row]) for row in np.argsort(-errors.each)]
-    estimate = _aligned(landmark_map, evaluation)
     return page(
         "Landmark map against the truth",
         _subtitle(landmark_map),
@@ -86,7 +83,7 @@ def evaluation_report(landmark_map: LandmarkMap, truth: Points, evaluation: Eval
         plot(
             "Truth and estimate",
             "The alignment grants the map only what it says that it cannot know.",
-            partial(draw_truth, evaluation=evaluation, estimate=estimate, path=None, true_path=None),
+            partial(draw_truth, landmark_map=landmark_map, evaluation=evaluation, path=None, true_path=None),
             wide=True,
         ),
         plot(
@@ -118,49 +115,83 @@ def picture(
             [path[:, :2], np.nan_to_num(path[:, 2]) if path.shape[1] > 2 else np.zeros(len(path))]
         )
         path = evaluation.transforms[evaluation.fair](spatial)
-    estimate = _aligned(landmark_map, evaluation)
-    draw = partial(draw_truth, evaluation=evaluation, estimate=estimate, path=path, true_path=true_path)
+    draw = partial(draw_truth, landmark_map=landmark_map, evaluation=evaluation, path=path, true_path=true_path)
     return render(draw, PICTURE, "png")
 
 
 def _fit_plots(result: MappingResult) -> Iterator[Html]:
-    if result.survey is not None and len((data := Residuals.of(result.survey, result.estimate)).residual):
+    for layer, part in zip(result.map.layers, result.parts, strict=False):
+        if not len((data := Residuals.of(*part)).residual):
+            continue
+        own, whose = result.map.only(layer), _whose(result.map, layer)
         yield plot(
-            "Signal against distance",
+            f"Signal against distance{whose}",
             "Each landmark's own gain or offset is taken out.",
-            partial(draw_signal, landmark_map=result.map, data=data),
+            partial(draw_signal, landmark_map=own, data=data),
         )
-        shown = f"The {SHOWN} that fit worst." if len(result.map.ids) > SHOWN else "The worst first."
+        shown = f"The {SHOWN} that fit worst." if len(own.ids) > SHOWN else "The worst first."
         yield plot(
-            "Residuals by landmark",
+            f"Residuals by landmark{whose}",
             f"{shown} Red ones are in doubt.",
-            partial(draw_residuals, landmark_map=result.map, data=data),
+            partial(draw_residuals, landmark_map=own, data=data),
         )
     if result.estimate.curves:
         yield plot("Training", "The loss as the fit went on.", partial(draw_curves, curves=result.estimate.curves))
 
 
+def _coverage_plots(landmark_map: LandmarkMap) -> Iterator[Html]:
+    """One for each sensor, but not for a second that reads the same signal of the same landmarks."""
+    distinct = {(layer.sensor.signal, layer.rows.tobytes()): layer for layer in reversed(landmark_map.layers)}
+    for layer in reversed(distinct.values()):
+        yield plot(
+            f"Coverage{_whose(landmark_map, layer)}",
+            "The Cramér-Rao bound: the best that one scan can do through the signal model.",
+            partial(draw_coverage, landmark_map=landmark_map.only(layer)),
+        )
+
+
+def _whose(landmark_map: LandmarkMap, layer: Layer) -> str:
+    return f": {layer.sensor}" if len(landmark_map.layers) > 1 else ""
+
+
+def _sensor_table(landmark_map: LandmarkMap) -> Html:
+    rows = (
+        [
+            str(layer.sensor),
+            len(layer.rows),
+            f"{number(layer.model.noise)} {layer.model.signal.level_unit.replace('dBm', 'dB')}",
+            ", ".join(f"{axis:.3f}" for axis in layer.mount[:3]),
+        ]
+        for layer in landmark_map.layers
+    )
+    return table("Sensors", ["sensor", "landmarks", "noise", "x, y, z on the base (m)"], rows, wide=True)
+
+
 def _landmark_table(landmark_map: LandmarkMap) -> Html:
-    ids, model, sigma = landmark_map.ids, landmark_map.model, landmark_map.sigma
+    """With the terms that each landmark has for the first sensor of each signal that reads it."""
+    ids, sigma = landmark_map.ids, landmark_map.sigma
+    terms: dict[str, dict[int, float]] = {}
+    for layer in landmark_map.layers:
+        model, prefix = layer.model, f"{layer.sensor.signal} " if len(landmark_map.signals) > 1 else ""
+        for name, column in zip(model.signal.term_names, (model.gain, model.slope), strict=True):
+            own = dict(zip(layer.rows.tolist(), column.tolist(), strict=True))
+            terms[prefix + name] = own | terms.get(prefix + name, {})
+    kind = {row: name for name, rows in kinds_of(landmark_map).items() for row in rows.tolist()}
     rows = (
         [
             ids[row],
+            kind[row],
             *(f"{coordinate:.3f}" for coordinate in landmark_map.positions[row]),
-            *(float(column[row]) for column in (sigma, model.gain, model.slope)),
+            float(sigma[row]),
+            *(column.get(row, "") for column in terms.values()),
             ids[landmark_map.device[row]] if landmark_map.device[row] != row else "",
         ]
-        for row in np.argsort(-sigma, kind="stable")
+        for row in np.argsort(-sigma, kind="stable").tolist()
     )
-    header = ["landmark", *"xyz", "sigma", *model.signal.term_names, "same device as"]
+    header = ["landmark", "read by", *"xyz", "sigma", *terms, "same device as"]
     return table("Landmarks, the least certain first", header, rows, wide=True)
-
-
-def _aligned(landmark_map: LandmarkMap, evaluation: Evaluation) -> Floats:
-    """(N, 3) the compared landmarks in the truth's frame."""
-    rows = [landmark_map.index[name] for name in evaluation.ids]
-    return evaluation.transforms[evaluation.fair](landmark_map.positions[rows])
 
 
 def _subtitle(landmark_map: LandmarkMap) -> str:
     method = landmark_map.settings.get("method", "auto")
-    return f"{landmark_map.dim}-D, from {landmark_map.model.signal.name} readings, by the method {method}"
+    return f"{landmark_map.dim}-D, from {' and '.join(landmark_map.signals)} readings, by the method {method}"

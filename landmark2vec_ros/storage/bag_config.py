@@ -36,7 +36,7 @@ class Suggestion:
 def suggest_config(bag: Bag) -> Suggestion:
     """The config for the topics whose shape is familiar."""
     if topics := own_topics(bag):
-        return Suggestion({}, "", [f"This bag needs no sources in a config: it is read from {' or '.join(topics)}."])
+        return Suggestion({}, "", [f"This bag needs no sources in a config: it is read from {', '.join(topics)}."])
     guesses, remarks = _guesses(bag)
     if not guesses:
         return Suggestion(None, "", remarks)

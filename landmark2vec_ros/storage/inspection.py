@@ -141,12 +141,19 @@ def _verdict(survey: Survey, lasting: int) -> tuple[bool, list[str]]:
             f"{counted(lasting, 'landmark')} had {FEWEST_READINGS} readings or more, and a map needs {FEWEST_LANDMARKS}"
         )
         return False, [f"Not enough to map from: {cause}; record a longer drive through the whole site."]
-    quality = Quality()
-    try:
-        screened = screen(survey, None, TrainSettings(), quality)
-    except (DegenerateError, InputError) as error:
-        return False, [f"Not enough to map from: {error}."]
+    quality, screened, refusals = Quality(), [], []
+    for signal in survey.signals:
+        try:
+            screened.append(screen(survey.of_signal(signal), None, TrainSettings(), quality))
+        except (DegenerateError, InputError) as error:
+            refusals.append(f"{signal}: {error}" if len(survey.signals) > 1 else str(error))
+    if not screened:
+        return False, [f"Not enough to map from: {refusal}." for refusal in refusals]
     metric = any(SIGNALS[name].metric for name in survey.signals) or survey.odometry or survey.has_position.any()
     scale = "in metres" if metric else "up to scale; odometry or three known points would give metres"
-    doubt = ["The readings alone change little with place, so the map may be poor."] * screened.placeless
-    return True, [f"Enough to map {len(screened.survey.ids):,} landmarks from, {scale}.", *doubt, *quality.warnings]
+    doubt = ["The readings alone change little with place, so the map may be poor."] * all(
+        each.placeless for each in screened
+    )
+    count = len({name for each in screened for name in each.survey.ids})
+    doubt += [f"Not enough by itself, {refusal}." for refusal in refusals]
+    return True, [f"Enough to map {count:,} landmarks from, {scale}.", *doubt, *quality.warnings]

@@ -162,7 +162,7 @@ def test_parameters_carry_the_settings_descriptions_ranges_and_choices(rig):
     rig.start("collector", RANGES)
     names = ["signal", "simulator.max_age"]
     kind, age = rig.call("collector/describe_parameters", DescribeParameters, names=names).descriptors
-    assert (kind.description, kind.read_only) == ("what the sources measure", True)
+    assert (kind.description, kind.read_only) == ("what a source measures, unless it says otherwise", True)
     assert "'range'" in kind.additional_constraints
     assert age.floating_point_range[0].from_value == 0
 

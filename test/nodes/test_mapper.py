@@ -10,6 +10,7 @@ import pytest
 pytest.importorskip("rclpy")
 
 from geometry_msgs.msg import PoseWithCovarianceStamped
+from nodes.probe import values
 from nodes.robot import Robot, planar
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
@@ -21,6 +22,7 @@ from landmark2vec_ros import api
 from landmark2vec_ros.landmark_map import Points
 from landmark2vec_ros.nodes import messages
 from landmark2vec_ros.nodes.base import ERROR, OK, STALE, WARN
+from landmark2vec_ros.nodes.pacing import STALLED
 from landmark2vec_ros.settings import LocalizeSettings
 from landmark2vec_ros.sources.clock import as_stamp
 from landmark2vec_ros.sources.motion import pose_of
@@ -138,7 +140,8 @@ def test_bad_values_and_a_looping_clock_leave_later_poses_right_and_every_covari
     robot.send_scan(Scan.of({"L0": np.nan, "L1": np.inf}, t + 0.05))
     robot.send_scan(Scan.of({"elsewhere": 3.0}, t + 0.1))
     robot.clouds.publish(messages.measurements(Scan.of({"L0": -50.0}, t + 0.1), "rss", "base_link"))
-    assert "readings are rss" in rig.status("mapper: landmark_measurements").message
+    rig.idle(0.2)
+    assert values(rig.status("mapper: localization"))["signals not on the map"] == "rss"
     robot.drive(60, 70)
     assert robot.error(69) < 0.3
     seen += robot.poses
@@ -159,6 +162,20 @@ def test_without_odometry_each_scan_gets_a_single_fix_in_the_frame_asked_for(rig
     assert (len(robot.poses), robot.poses[-1].header.frame_id) == (20, "hall")
     assert robot.error(19) < 0.4
     assert rig.status("mapper: localization", "single fixes").level == OK
+
+
+def test_readings_are_refused_if_the_map_has_none_of_their_signals(rig, drive, range_map):
+    robot = Robot(rig, drive, range_map)
+    robot.clouds.publish(messages.measurements(Scan.of({"L0": -50.0}, 1.0), "rss", "base_link"))
+    assert rig.status("mapper: landmark_measurements", "readings are rss and the map is of range").level == ERROR
+
+
+def test_no_scan_waits_for_odometry_that_nothing_publishes(rig, drive, range_map):
+    robot = Robot(rig, drive, range_map)
+    rig.node.destroy_publisher(robot.odometry)
+    rig.status("mapper: odometry", "nothing publishes")
+    robot.send_scan(robot.survey[0])
+    rig.wait(robot.poses.__len__, "a pose", 0.9 * STALLED)
 
 
 def test_a_missing_map_ends_the_node_with_one_line(rig, tmp_path):

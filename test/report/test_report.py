@@ -70,6 +70,16 @@ def test_the_evaluation_report_shows_the_truth_and_the_errors(result, drive):
     assert "script" not in page.tags
 
 
+def test_several_sensors_get_plots_of_their_own_and_their_landmarks_are_told_apart():
+    survey = simulate(SimulationSettings(mixed=True, landmarks=8, extent=20.0, scans=800)).survey
+    page = Page(train_report(build_map(survey, TrainSettings())))
+    assert {"wifi", "uwb", "tags"} <= set(page.plots["Map"])
+    assert {"A0", "A5"} <= set(page.plots["Residuals by landmark: uwb range"]) - set(
+        page.plots["Residuals by landmark: wifi rss"]
+    )
+    assert {"Coverage: tags range", "Signal against distance: wifi rss"} <= set(page.plots)
+
+
 @pytest.mark.parametrize("count", [1, 400])
 def test_a_map_of_anchors_alone_has_a_report_of_bounded_size(count):
     anchors = Points(

@@ -1,7 +1,10 @@
 """Anchors, known poses, odometry and fixes as tables, and several inputs as several drives."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from landmark2vec_ros import Fixes, InputError, read_fixes, read_points, read_survey, write_fixes
 from landmark2vec_ros.storage.fixes import NamedFixes
@@ -142,11 +145,22 @@ def test_fixes_have_a_row_for_each_scan_and_come_back(tmp_path, fixes):
     )
     header, _, without, _ = (tmp_path / "fixes.csv").read_text().splitlines()
     assert header.startswith("t,scan,x,y,z,yaw,cov_xx,cov_xy,cov_yy,")
-    assert without == "2.0,'=1" + "," * 15 + "no_fix"
+    assert without == "2.0,'=1" + "," * 15 + "no_fix,,,"
     back = read_fixes(tmp_path / "fixes.csv")
     assert (back.scan_names.tolist(), back.status.tolist()) == (["007", "=1", "b"], fixes.status.tolist())
     np.testing.assert_allclose(back.pose, fixes.pose)
     np.testing.assert_allclose(back.covariance[0], fixes.covariance[0])
+
+
+def test_fixes_keep_their_tilt_and_a_table_without_those_columns_still_reads(tmp_path, fixes):
+    tilted = replace(fixes, tilt=np.array([[0.1, -0.2], [np.nan, np.nan], [0.3, 0.0]]))
+    write_fixes(path := tmp_path / "fixes.csv", tilted)
+    np.testing.assert_array_equal(read_fixes(path).tilt, tilted.tilt)
+    path.write_text("\n".join(line.rsplit(",", 3)[0] for line in path.read_text().splitlines()))
+    assert (read_fixes(path).tilt, len(read_fixes(path))) == (None, 3)
+    write_fixes(tmp_path / "fixes.tum", tilted)
+    angles = Rotation.from_quat(np.loadtxt(tmp_path / "fixes.tum")[0, 4:]).as_euler("xyz")
+    np.testing.assert_allclose(angles, [0.1, -0.2, fixes.pose[0, 3]])
 
 
 def test_a_tum_file_has_a_line_for_each_fix(tmp_path, fixes):
