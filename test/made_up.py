@@ -20,7 +20,9 @@ class Path:
     angles: np.ndarray  # (T, 3) roll, pitch and unwrapped yaw
 
     def at(self, t):
-        return tuple(np.column_stack([np.interp(t, self.t, axis) for axis in part.T]) for part in (self.position, self.angles))
+        return tuple(
+            np.column_stack([np.interp(t, self.t, axis) for axis in part.T]) for part in (self.position, self.angles)
+        )
 
 
 def through(corners, speed=1.0, tilt=0.0):

@@ -77,7 +77,7 @@ def smooth(
         problem, state, rivals = _through_walls(problem, blank, rng)
     elif settings.dim == 2 and np.isnan(settings.landmark_height):
         problem, state = _with_heights(problem, state)
-    state, ruler_variance = _in_metres(problem, state, settings.metric)
+    problem, state, ruler_variance = _in_metres(problem, state, settings.metric)
     progress(STAGE, 0.6)
 
     if priors.given.any() or len(coarse.known):
@@ -177,7 +177,7 @@ def _with_heights(problem: Problem, flat: State) -> tuple[Problem, State]:
     return lifted, state.with_positions(np.column_stack([state.landmarks[:, :2], level + rise]))
 
 
-def _in_metres(problem: Problem, state: State, metric: str) -> tuple[State, float]:
+def _in_metres(problem: Problem, state: State, metric: str) -> tuple[Problem, State, float]:
     """The map in the best metres that ranges and odometry give, and the relative variance of those.
 
     Only the ratio of the two is observable, and the best sensor speaks for the ranges. Each is expected to be off in
@@ -186,18 +186,19 @@ def _in_metres(problem: Problem, state: State, metric: str) -> tuple[State, floa
     odometry = max(state.noise["forward_noise"], SCALE_ERROR)
     if not state.signal.metric:
         gauged = problem.graph.driven.any() or not (state.signal.fades or "gain" in problem.scale_terms)
-        return state, SCALE_ERROR**2 if gauged else 1.0
+        return problem, state, SCALE_ERROR**2 if gauged else 1.0
     distance, noise = _typical_ranges(problem, state)
     cameras = np.array([own("depth", sensor) in problem.terms for sensor in state.sensors])
     errors = np.nan_to_num(np.maximum(noise / np.maximum(distance, noise), SCALE_ERROR * cameras), nan=np.inf)
-    best = int(errors.argmin())
-    state, ranges = _scaled(state, abs(state.site[own("slope", best)]), problem.dim), float(errors[best])
+    ruler, terms = own("slope", int(errors.argmin())), {**problem.terms, **problem.scale_terms}
+    problem = replace(problem, scale_terms={ruler: terms.pop(ruler)}, terms=terms)
+    state, ranges = _scaled(state, abs(state.site[ruler]), problem.dim), float(errors.min())
     if not problem.graph.driven.any():
-        return state, max(ranges, SCALE_ERROR) ** 2
+        return problem, state, max(ranges, SCALE_ERROR) ** 2
     share, gap = ranges**2 / (ranges**2 + odometry**2), np.log(abs(state.site["scale"]))
     trust = {"ranges": 0.0, "odometry": 1.0, "auto": share}[metric]
     variance = ((1 - trust) * ranges) ** 2 + (trust * odometry) ** 2 + (gap / 2) ** 2 * (metric == "auto")
-    return _scaled(state, np.exp(-trust * gap), problem.dim), variance
+    return problem, _scaled(state, np.exp(-trust * gap), problem.dim), variance
 
 
 def _scaled(state: State, factor: float, dim: int) -> State:
@@ -242,7 +243,7 @@ def _estimate(problem: Problem, state: State, timeline: Timeline, rivals: Floats
         closed = closed_loops(problem, state)
         figures = {"loop_closures": float(closed.sum()), "false_loop_closures": float((~closed).sum())}
     if state.signal.metric and graph.driven.any():
-        figures["range_to_odometry_scale"] = state.site["slope"] * state.site["scale"]
+        figures["range_to_odometry_scale"] = state.site[next(iter(problem.scale_terms))] * state.site["scale"]
     if np.isnan(graph.known.sigma).any():
         figures["known_pose_sigma"] = state.noise["known_noise"] * problem.dim**0.5
     turns = state.mounts[:, 2].tolist()

@@ -40,6 +40,7 @@ class Factor:
     skew: Any = 1.0  # likewise
     correlation: Correlation | None = None  # for measurements, as opposed to beliefs
     emphasis: float = 1.0  # on its loss, which does not make it any more evidence of its own noise
+    forfeit: float = 0.0  # the loss of measurements that were given up, so that rival fits can be compared
 
     @property
     def weight(self) -> Floats:
@@ -53,7 +54,8 @@ class Factor:
     def loss(self, residual: Floats) -> float:
         """The negative log-likelihood of residuals under this factor's noise, up to a constant."""
         whitened = residual / self.spread(residual)
-        return self.emphasis * float(self.weight @ (robust_loss(whitened) if self.robust else whitened**2 / 2))
+        losses = robust_loss(whitened) if self.robust else whitened**2 / 2
+        return self.emphasis * (float(self.weight @ losses) + self.forfeit)
 
     def inliers(self) -> Bools:
         """(N,) which residuals are noise rather than blunders."""
@@ -225,7 +227,9 @@ def loop_closures(problem: Problem, state: State) -> Iterator[Factor]:
         return iter(())
     (first, first_arm), (second, second_arm) = here.poses(state.poses), there.poses(state.poses)
     correlation = Correlation.among(np.bincount(here.patch)[here.patch], here.patch, LOOP_SHARE)
-    correlation = replace(correlation, weight=correlation.weight * (closed_loops(problem, state) + 1e-9))
+    closed = closed_loops(problem, state)
+    forfeit = float(correlation.weight @ ~closed * robust_loss(np.array(LOOP_GATE)))
+    correlation = replace(correlation, weight=correlation.weight * (closed + 1e-9))
     gap = rotate(
         (second - first)[:, :3], -first[:, YAW]
     )  # in a base frame, so that no turn of the map changes the loss
@@ -239,7 +243,7 @@ def loop_closures(problem: Problem, state: State) -> Iterator[Factor]:
             parting = rotate(there.velocity, second[:, YAW] - first[:, YAW]) - here.velocity
             yield state.site_column("delay"), parting[:, axis]
 
-        return Factor(gap[:, axis], here.sigma, partials, correlation=correlation)
+        return Factor(gap[:, axis], here.sigma, partials, correlation=correlation, forfeit=forfeit)
 
     return map(along, range(problem.dim))
 

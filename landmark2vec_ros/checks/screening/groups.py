@@ -9,6 +9,7 @@ from scipy.sparse import csgraph
 from ...arrays import Bools, Floats, Ints
 from ...geometry import spanned_dimensions
 from ...survey import Survey
+from .scans import WINDOW
 
 
 def tied_landmarks(survey: Survey, anchors: Floats, dim: int) -> tuple[Bools, int]:
@@ -38,12 +39,19 @@ def tied_landmarks(survey: Survey, anchors: Floats, dim: int) -> tuple[Bools, in
 
 
 def _groups(survey: Survey) -> tuple[Ints, Ints]:
-    """Labels of the landmarks (L,) and scans (S,): a scan joins its landmarks, and odometry a drive's scans."""
+    """Labels of the landmarks (L,) and scans (S,): a scan joins its landmarks, and odometry a drive's scans.
+
+    Time joins the scans that different sensors took at about one moment.
+    """
     count = len(survey.ids)
     node = count + np.arange(len(survey))
     for drive in survey.odometry:
         scans = np.flatnonzero(survey.drive == drive)
         node[scans] = node[scans[:1]]
-    links = (np.ones(len(survey.value), dtype=bool), (node[survey.scan], survey.landmark))
+    before, after = survey.scan[:-1], survey.scan[1:]
+    beside = (np.diff(survey.sensor) != 0) & (survey.drive[before] == survey.drive[after])
+    beside[beside] = np.abs(survey.scan_t[after[beside]] - survey.scan_t[before[beside]]) < WINDOW
+    ends = np.append(node[survey.scan], node[before[beside]]), np.append(survey.landmark, node[after[beside]])
+    links = np.ones(len(ends[0]), dtype=bool), ends
     labels = csgraph.connected_components(sparse.csr_matrix(links, (count + len(survey),) * 2), directed=False)[1]
     return labels[:count], labels[node]
