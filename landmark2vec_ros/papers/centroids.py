@@ -23,7 +23,8 @@ def centroid_path(survey: Survey, positions: Floats, power: float = 1.0) -> Floa
 def strengths(survey: Survey, power: float = 1.0) -> sparse.csr_matrix:
     """(S, L) the weight of each reading. The paper's power is 1; a higher one favours the strongest readings."""
     strength = SIGNALS[survey.signal].strength(survey.value) ** power
-    return sparse.csr_matrix((strength, survey.landmark, survey.starts), shape=(len(survey), len(survey.ids)))
+    entries, shape = (strength, survey.landmark, survey.starts), (len(survey), len(survey.ids))
+    return sparse.csr_matrix(entries, shape, copy=True)  # scipy sorts indices in place, which would be the survey's
 
 
 def _centroids(weights: sparse.spmatrix, points: Floats) -> Floats:

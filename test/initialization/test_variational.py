@@ -86,6 +86,7 @@ def test_known_positions_for_every_scan_give_the_landmarks_and_the_exponent(driv
 def test_a_few_known_positions_bend_a_walled_corridor_the_right_way(corridor):
     survey, landmarks, path, along = corridor
     marked = [np.abs(along - stop).argmin() for stop in np.linspace(0, 120, 10)]
+    survey, landmarks = survey.on_landmarks(survey.ids[::-1]), landmarks[::-1]  # no scan lists its ids in order
     found = fit(knowing(survey, path, marked), unknown(24), TrainSettings())
     assert rms(found.path[:, :2] - path) < 3.5
     assert rms(found.positions[:, :2] - landmarks) < 4.5

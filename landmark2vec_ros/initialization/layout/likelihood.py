@@ -33,7 +33,6 @@ HEIGHT = 0.3  # of the landmarks above the sensor, to start from
 SHADOWING_LENGTH = 2.0
 WAVES = 20  # plane waves that make up a field
 HEARING = 0.4  # weight of what was and was not heard, since readings go missing together
-EVIDENCE = 20  # scans for each landmark that a shadowed site is worth, as more of them repeat each other
 RATE = 0.05
 
 Terms = dict[str, "Tensor"]
@@ -67,7 +66,6 @@ class Likelihood:
     def __init__(self, survey: Survey, blocks: list[Block], known: Knowledge, shadowed: float) -> None:
         """`shadowed`, from 0 to 1, gives the fields their room, and draws scans and landmarks together."""
         self.shadowed, self.exponent, self.centre = shadowed, known.exponent, float(survey.value.mean())
-        self.weight = min(1.0, EVIDENCE * len(survey.ids) / (len(survey) * shadowed**2 + 1e-9))
         self.frequencies = tensor(frequencies(known.path.shape[1]))
         self.free = tensor(np.isnan(known.path[:, :1]))
         self.anchors, self.heights = tensor(known.anchors), tensor(known.heights)
@@ -100,7 +98,7 @@ class Likelihood:
             "exponent": exponent,
             "log_height": np.log(HEIGHT),
             "log_noise": np.log(noise),
-            "hearing": [2.0, 1.0, 1.0],
+            "hearing": [1.0, 1.0],
         }
         return {name: tensor(value) for name, value in terms.items()}
 
@@ -127,12 +125,12 @@ class Likelihood:
             misfit = heard.ravel() @ ((levels - mean) ** 2).ravel()
             scans = scans - precision * misfit / 2 - heard.sum() * terms["log_noise"]
             if unheard is not None:
-                ceiling, offset, steepness = terms["hearing"]
-                chance = torch.sigmoid(3 * offset + 0.2 * steepness * mean) * (0.995 * ceiling.sigmoid())
+                offset, steepness = terms["hearing"]
+                chance = 0.995 * torch.sigmoid(3 * offset + 0.2 * steepness * mean)
                 scans = scans + HEARING * torch.addcmul(1.0001 - heard, heard - unheard, chance).log().sum()
             if self.shadowed:  # the rest of a scan's prior: it is near some landmark
                 scans = scans + self.shadowed / 2 * (free[rows, 0] @ (HEIGHT + squared).pow(-2).sum(dim=1).log())
-        return -self.weight * scans - self._log_prior(terms)
+        return -scans - self._log_prior(terms)
 
     def _log_path_prior(self, terms: Terms, path: Tensor) -> Tensor:
         """(S,) A scan is somewhere in the site and, if it has a time, most likely near the one before it."""
