@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import Floats
+from ..arrays import Bools, Floats
 
-FIX = "fix"  # from one scan, with no heading
-TRACKING = "tracking"  # from the tracker, with a heading
+FIX = "fix"  # from one scan
+TRACKING = "tracking"  # from the tracker, which has settled on one pose; on odometry, with a heading
 UNCERTAIN = "uncertain"  # from the tracker, before it has settled on one pose
 LOST = "lost"  # the readings contradict the tracked pose
 NO_FIX = "no_fix"  # no id is on the map, or the readings contradict it
 
 UNKNOWN_YAW_VARIANCE = np.pi**2 / 3  # of an angle that could be anything
+KNOWN_YAW = 0.3  # rad, the standard deviation under which a heading is reported
 PLANE_VARIANCE = 1e-4  # m², of z where the robot moves in a plane
 FINEST_VARIANCE = 1e-8  # m²
 WIDEST_VARIANCE = 1e7  # m²; anything wider is no fix, and filters downstream overflow on much more
@@ -43,6 +45,12 @@ class Fixes:
     status: NDArray[np.str_]  # (S,)
     tilt: Floats | None = field(default=None, kw_only=True)  # (S, 2); None if no fix has one
 
+    @staticmethod
+    def joined(parts: Sequence[Fixes], tilt: Floats | None) -> Fixes:
+        """Parts end to end, with the tilt of them all."""
+        columns = zip(*((part.t, part.pose, part.covariance, part.status) for part in parts), strict=True)
+        return Fixes(*(np.concatenate(column) if parts[1:] else column[0] for column in columns), tilt=tilt)
+
     def __len__(self) -> int:
         return len(self.t)
 
@@ -51,3 +59,9 @@ class Fixes:
         return Fix(
             float(self.t[index]), self.pose[index], self.covariance[index], str(self.status[index]), (roll, pitch)
         )
+
+
+def drop_heading(pose: Floats, covariance: Floats, rows: Bools) -> None:
+    """Make the yaw unknown in some (S,) of the poses (S, 4) and their covariances (S, 4, 4)."""
+    covariance[rows, 3] = covariance[rows, :, 3] = 0.0
+    pose[rows, 3], covariance[rows, 3, 3] = np.nan, UNKNOWN_YAW_VARIANCE

@@ -10,21 +10,22 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints
 from ..geometry import rotate, wrap
 from ..models import Signal, SignalModel, robust_loss, robust_weight
-from ..models.geometry import TINY, bearing_gradient, bearing_of, by_yaw
+from ..models.geometry import TINY, bearing_gradient, bearing_of, by_yaw, length
 from .batch import Located, outer
 from .fix import GATE
 
 MAX_STEPS = 30
 CONVERGED = 0.1  # squared length of a last step, in standard deviations
 GROSS = 0.2  # of the ranges: where no majority agrees, residuals past this contradict any position
-INEFFICIENCY = 1.25  # the robust weights' overstatement of what a reading says
+ROBUST_VARIANCE = 1.25  # an estimate's variance over the inverse of its robustly weighted information
 
 
 @dataclass(frozen=True)
 class Spheres:
     """B problems, each with N readings that put one unknown point in D dimensions at a distance from a centre.
 
-    With bearings the point is a base, whose yaw is one more unknown, and a problem has M = 2 N residuals; else M = N.
+    With mounts the point is on a base, whose yaw is one more unknown, and a gain may be the last. With bearings a
+    problem has M = 2 N residuals; else M = N.
     """
 
     signal: Signal
@@ -33,10 +34,12 @@ class Spheres:
     falloff: Floats  # (B, N) the measured `signal.falloff(distance)`
     scale: Floats  # (B, N) its noise
     share: Floats  # (B, N) weight as evidence; 0 pads a problem, and its other entries must still be finite
-    skew: float = 1.0  # as in `SignalModel`
+    skew: Floats | float = 1.0  # (B, N) as in `SignalModel`
     bearing: Floats | None = None  # (B, N) rad, NaN where a reading has none
     bearing_scale: Floats | float = 1.0  # (B, N) its noise
-    mount: Floats | None = None  # (B, N, 2) the sensor's position on the base; given with the bearings
+    lean: Floats | float = 0.0  # (B, N) as in `geometry.levelled`
+    mount: Floats | None = None  # (B, N, 2) the sensors on the base, from the point; needed with bearings
+    by_gain: Floats | None = None  # (B, N) what one standard deviation of an unknown gain adds to `falloff`
 
     def take(self, rows: Ints | Bools) -> Spheres:
         columns = {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -48,27 +51,42 @@ class Spheres:
         return self.share if self.bearing is None else np.hstack([self.share, self.share * np.isfinite(self.bearing)])
 
     def state_at(self, position: Floats) -> Floats:
-        """(B, U) the unknowns at positions (B, D), with the yaw that the bearings give there."""
-        if self.bearing is None:
-            return position
-        turn = np.exp(1j * bearing_of(self._offsets(position), self.bearing))
-        return np.column_stack([position, np.angle(np.nansum(self.share * turn, axis=1))])
+        """(B, U) the unknowns at positions (B, D), with the gain and the yaw that the readings suggest there."""
+        offset, columns = self._offsets(position), [position]
+        if self.mount is not None:
+            if self.bearing is not None:
+                turn = np.exp(1j * bearing_of(offset, self.bearing))
+            else:  # each lever arm points to the centres that it brings nearer
+                (radius, noise), distance = self.radii(), length(offset)
+                toward = (offset[..., 0] + 1j * offset[..., 1]) * np.clip((distance - radius) / noise, -GATE, GATE)
+                turn = toward * (self.mount[..., 0] - 1j * self.mount[..., 1]) / (distance * noise)
+            columns.append(np.angle(np.nansum(self.share * turn, axis=1)))
+        if self.by_gain is not None:
+            weighted = self.share * self.by_gain / self.scale**2
+            excess = (weighted * (self.falloff - self.signal.falloff(length(offset)))).sum(axis=1)
+            columns.append(excess / ((weighted * self.by_gain).sum(axis=1) + 1))
+        return np.column_stack(columns)
 
     def residuals(self, state: Floats) -> tuple[Floats, Floats]:
         """At unknowns (B, U): whitened residuals (B, M), and the gradients (B, U, M) of the predictions in them."""
         dim, offset = self.centre.shape[1], self._offsets(state)
-        model = SignalModel(self.signal, np.zeros(1), np.ones(1), 1.0, skew=self.skew)
         if self.mount is not None:
-            offset[..., :2] -= (arm := rotate(self.mount, state[:, dim:]))
-        falloff, gradient, distance = model.linearize(0, offset)
+            offset[..., :2] -= (arm := rotate(self.mount, yaw := state[:, dim, None]))
+        falloff, gradient, _ = SignalModel(self.signal, np.zeros(1), np.ones(1), 1.0).linearize(0, offset)
         residual = self.falloff - falloff
-        scale = self.scale * model.spread(distance, residual)
-        if self.bearing is None:
-            return residual / scale, gradient.transpose(0, 2, 1)[:, :dim] / -scale[:, None]
-        residual = np.hstack([residual, np.nan_to_num(wrap(self.bearing - bearing_of(offset, state[:, dim:])))])
-        scale, gradient = np.hstack([scale, self.bearing_scale]), -np.hstack([gradient, bearing_gradient(offset)])
-        turning = by_yaw(gradient, np.hstack([arm, arm])) - np.repeat([0, 1], arm.shape[1])
-        return residual / scale, np.dstack([gradient[..., :dim], turning]).transpose(0, 2, 1) / scale[:, None]
+        if self.by_gain is not None:
+            residual -= self.by_gain * state[:, -1:]
+        scale = np.where(residual > 0, self.skew * self.scale, self.scale)
+        if self.bearing is not None:
+            aside = np.nan_to_num(wrap(self.bearing - bearing_of(offset, yaw, self.lean)))
+            residual, scale = np.hstack([residual, aside]), np.hstack([scale, self.bearing_scale])
+            gradient, arm = np.hstack([gradient, bearing_gradient(offset, self.lean)]), np.hstack([arm, arm])
+        rows, levels = [gradient.transpose(0, 2, 1)[:, :dim]], offset.shape[1]
+        if self.mount is not None:
+            rows.append((by_yaw(gradient, arm) + (np.arange(scale.shape[1]) >= levels))[:, None])
+        if self.by_gain is not None:
+            rows.append(np.pad(-self.by_gain, ((0, 0), (0, scale.shape[1] - levels)))[:, None])
+        return residual / scale, (np.hstack(rows) if rows[1:] else rows[0]) / -scale[:, None]
 
     def radii(self) -> tuple[Floats, Floats]:
         """(B, N) the measured distances, and their noise."""
@@ -89,12 +107,12 @@ class Spheres:
 
 
 def trilaterate(spheres: Spheres) -> Located:
-    """The points that explain the readings, by Student-t likelihood.
+    """The points that explain the readings, and with mounts their yaws, by Student-t likelihood.
 
     Where the centres leave a mirror image or an arc open, the result lies between the candidates and its covariance
     spans them. Where the readings contradict every position, it is NaN.
     """
-    radius, radius_noise = spheres.radii()
+    (radius, radius_noise), dim = _radii(spheres), spheres.centre.shape[1]
     weight = spheres.share / (radius_noise * (radius + radius_noise)) ** 2
     total = weight.sum(axis=1, keepdims=True)
     weight /= total
@@ -102,7 +120,8 @@ def trilaterate(spheres: Spheres) -> Located:
     start, centroid, normal = _closed_form(spheres, radius, weight, total[:, 0])
     found, residual = _refine(spheres, start, reach)
 
-    mirror = found.position - 2 * normal * ((found.position - centroid) * normal).sum(axis=1, keepdims=True)
+    point = found.position[:, :dim]
+    mirror = point - 2 * normal * ((point - centroid) * normal).sum(axis=1, keepdims=True)
     loss = spheres.loss(residual)
     rows = np.flatnonzero(spheres.loss(spheres.residuals(spheres.state_at(mirror))[0]) < loss + GATE**2)
     if len(rows):
@@ -110,6 +129,7 @@ def trilaterate(spheres: Spheres) -> Located:
         other, other_residual = _refine(rivals, mirror[rows], reach[rows])
         odds = 0.5 + 0.5 * np.tanh(0.5 * (loss[rows] - rivals.loss(other_residual)))[:, None]
         gap, share = other.position - found.position[rows], odds[:, None]
+        gap[:, dim:] = wrap(gap[:, dim:])
         found.position[rows] += odds * gap
         found.covariance[rows] = (1 - share) * (found.covariance[rows] + share * outer(gap)) + share * other.covariance
         residual[rows] = np.where(odds > 0.5, other_residual, residual[rows])
@@ -130,6 +150,8 @@ def descend(spheres: Spheres, start: Floats, prior_variance: Floats) -> tuple[Lo
         weighted = gradient * (spheres.weight * robust_weight(residual))[:, None]
         inverse = np.linalg.inv(ridge * (weighted @ gradient.transpose(0, 2, 1)) + prior)
         score = weighted @ residual[:, :, None]
+        if spheres.by_gain is not None:
+            score[:, -1] -= prior[:, -1, -1:] * here[:, -1:]
         step = inverse @ score
         here = here + step[..., 0]
         moving = (step * score).sum(axis=(1, 2)) > CONVERGED
@@ -139,16 +161,25 @@ def descend(spheres: Spheres, start: Floats, prior_variance: Floats) -> tuple[Lo
         if not moving.any():
             break
         rows, here, prior, spheres = rows[moving], here[moving], prior[moving], spheres.take(moving)
-    return Located(state, INEFFICIENCY * covariance), residuals
+    return Located(state, ROBUST_VARIANCE * covariance), residuals
 
 
 def _refine(spheres: Spheres, start: Floats, reach: Floats) -> tuple[Located, Floats]:
     """`descend` from positions (B, D). A long ellipse is widened: it is an arc of squared radius `reach` (B,)."""
     state, dim = spheres.state_at(start), start.shape[1]
     found, residual = descend(spheres, state, np.where(np.arange(state.shape[1]) < dim, reach[:, None], 1.0))
-    covariance = found.covariance[:, :dim, :dim]
-    bend = covariance.trace(axis1=1, axis2=2) ** 2 / reach
-    return Located(found.position[:, :dim], covariance).blurred(np.minimum(bend, reach)), residual
+    bend, size = found.covariance[:, :dim, :dim].trace(axis1=1, axis2=2) ** 2 / reach, dim + (spheres.mount is not None)
+    pose = Located(found.position[:, :size], found.covariance[:, :size, :size])
+    return pose.blurred(np.minimum(bend, reach), dim), residual
+
+
+def _radii(spheres: Spheres) -> tuple[Floats, Floats]:
+    """Those of the spheres, without the unknown gain that they imply at the weighted centroid of their centres."""
+    if spheres.by_gain is None or spheres.signal.metric:
+        return spheres.radii()
+    weight = spheres.share / spheres.radii()[0] ** 2
+    centroid = (spheres.centre @ weight[:, :, None])[..., 0] / weight.sum(axis=1, keepdims=True)
+    return replace(spheres, falloff=spheres.falloff - spheres.by_gain * spheres.state_at(centroid)[:, -1:]).radii()
 
 
 def _judged(spheres: Spheres, found: Located, residual: Floats, relative_noise: Floats) -> Located:
@@ -160,7 +191,7 @@ def _judged(spheres: Spheres, found: Located, residual: Floats, relative_noise: 
     if not outlier.any():
         return found
     if spheres.bearing is not None:
-        relative_noise, unknowns = np.hstack([relative_noise, spheres.bearing_scale]), unknowns + 1
+        relative_noise = np.hstack([relative_noise, spheres.bearing_scale])
     count, against = weight.sum(axis=1), (weight * outlier).sum(axis=1)
     split = (against > 0) & (count - against <= np.maximum(unknowns + 0.5, count / 2))
     widening = np.where(split, (weight * residual**2).sum(axis=1), 1.0)
@@ -181,9 +212,9 @@ def _closed_form(spheres: Spheres, radius: Floats, weight: Floats, total: Floats
     spread, axes = np.linalg.eigh(np.where(np.isfinite(scatter), scatter, 0.0))
     excess = radius * radius - spheres.height * spheres.height - (centre * centre).sum(axis=1)
     moment = (excess[:, None] @ weighted.transpose(0, 2, 1) @ axes)[:, 0]
-    length = np.maximum((weight * excess).sum(axis=1), 0.0)
-    blur = 1 / (total * (length + spread[:, -1]) + TINY)  # a spread below this says nothing through the noise
+    square = np.maximum((weight * excess).sum(axis=1), 0.0)
+    blur = 1 / (total * (square + spread[:, -1]) + TINY)  # a spread below this says nothing through the noise
     along = -0.5 * moment / (spread + blur[:, None])
-    across = np.sqrt(np.maximum(length - (along[:, 1:] ** 2).sum(axis=1), 0.0) + 0.01 / np.sqrt(total))
+    across = np.sqrt(np.maximum(square - (along[:, 1:] ** 2).sum(axis=1), 0.0) + 0.01 / np.sqrt(total))
     along[:, 0] = np.where(spread[:, 0] > 100 * blur, along[:, 0], np.copysign(across, along[:, 0]))
     return (centroid + axes @ along[:, :, None])[..., 0], centroid[..., 0], axes[..., 0]

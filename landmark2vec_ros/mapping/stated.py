@@ -13,7 +13,7 @@ from ..smoother.priors import ANCHOR_SIGMA
 from .anchors import with_heights
 from .estimate import Estimate
 
-GUESSED_GAIN = 10.0  # dB by which a typical gain may be off
+GUESSED_NOISE = 1.0  # standard deviation of the natural logarithm of a site's noise over the typical one
 
 
 def stated_model(signal: str, count: int, settings: TrainSettings) -> SignalModel:
@@ -26,12 +26,13 @@ def stated_model(signal: str, count: int, settings: TrainSettings) -> SignalMode
 
 
 def stated_estimate(anchors: Points, signal: str, settings: TrainSettings, quality: Quality) -> Estimate:
-    """The anchors as they are. Without a stated gain the noise is widened to cover the guess."""
-    count = len(anchors.ids)
-    model = stated_model(signal, count, settings)
-    if np.isnan(settings.gain) and not model.signal.metric:
-        model = replace(model, noise=float(np.hypot(model.noise, GUESSED_GAIN)))
-        quality.warnings.append("The gain is not stated, so a typical one stands in and fixes will be wide.")
+    """The anchors as they are. What the settings leave open of their signal, the localizers calibrate."""
+    count, kind = len(anchors.ids), SIGNALS[signal]
+    unstated = np.isnan([settings.gain, np.nan if kind.metric else settings.exponent, settings.noise])
+    gain, slope, noise = (unstated * [*kind.site_spread, GUESSED_NOISE]).tolist()
+    model = replace(stated_model(signal, count, settings), gain_sigma=gain, slope_sigma=slope, noise_sigma=noise)
+    if gain and not kind.metric:
+        quality.warnings.append("The gain is not stated, so each fix has to solve for it, and will be wider.")
     quality.advice.append("Record a drive and train with the same anchors, to check them and learn the signal model.")
     positions = with_heights(anchors.positions, settings)
     return Estimate(positions, np.full(count, ANCHOR_SIGMA), model, np.empty((0, 4)), np.empty(0))

@@ -15,13 +15,13 @@ INPUT, OUTPUT = "measurement", "position"
 
 
 class NeuralLocalizer:
-    """Maps `measurement` (N, L) float32, in the map's order with NaN for unheard, to `position` (N, dim) float64."""
+    """Maps `measurement` (N, L) float32, of the first layer's landmarks with NaN for unheard, to `position` (N, dim)."""
 
     def __init__(self, landmark_map: LandmarkMap) -> None:
         if NETWORK not in landmark_map.networks:
             raise InputError(f"the map has no {NETWORK}.onnx; train it with --neural, or use another method")
         self._session = open_session(landmark_map.networks[NETWORK])
-        self._count = len(landmark_map.ids)
+        self._count = len(landmark_map.layers[0].rows)
 
     def __call__(self, batch: Batch) -> Floats:
         """(B, D) positions."""

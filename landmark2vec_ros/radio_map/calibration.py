@@ -8,7 +8,8 @@ import numpy as np
 from scipy.special import chdtri
 
 from ..arrays import Floats, Ints
-from ..localization.batch import Batch, Located
+from ..localization.batch import Located
+from ..localization.layers import Layers
 from .kriging import BLOCK, FOLDS, Kriging
 from .likelihood import Likelihood
 from .model import Calibration
@@ -36,7 +37,7 @@ def calibrate(kriging: Kriging, placed: Placed, rng: np.random.Generator) -> tup
         held = order[fold[order] == number][:BLOCK]
         if len(held) and (fold != number).any() and sum(len(part[0]) for part in parts) < 2 * BLOCK:
             likelihood = Likelihood(landmark_map, kriging.without(number).cells(surveyed_odds(kriging)), calibration)
-            for rows, batch in Batch.of_survey(landmark_map, placed.survey.take(held)):
+            for rows, batch in Layers(landmark_map).batches(placed.survey.take(held)):
                 cell, score, evidence = likelihood.posterior(batch)
                 found = likelihood.moments(cell, score)[0]
                 parts.append((held[rows], found.position, found.covariance, evidence.misfit))

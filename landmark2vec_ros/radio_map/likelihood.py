@@ -37,9 +37,9 @@ class Likelihood:
     """Weighs scans in a map's cells, for single fixes and for the tracker."""
 
     def __init__(self, landmark_map: LandmarkMap, cells: Cells, calibration: Calibration) -> None:
-        self.cells, self.calibration, self._device = cells, calibration, landmark_map.device
+        self.cells, self.calibration, device = cells, calibration, landmark_map.device
         count = len(cells.position)
-        self._share = (1 / np.bincount(self._device)[self._device]).astype(np.float32)
+        self._share = (1 / np.bincount(device)[device]).astype(np.float32)
         self._log_prior = log_softmax(cells.log_prior).astype(np.float32)
         self._jitter = np.random.default_rng(0).standard_exponential(count, dtype=np.float32)
         self._level = np.empty_like(cells.departure)  # (L, C) dB over the floor
@@ -54,14 +54,14 @@ class Likelihood:
 
     @classmethod
     def of(cls, landmark_map: LandmarkMap) -> Likelihood | None:
-        """The map's own, if its cells are to be weighed."""
+        """The map's own, if its cells are to be weighed, which takes a known gain."""
         cells, calibration = landmark_map.radio_map.cells, landmark_map.radio_map.calibration
-        return cls(landmark_map, cells, calibration) if cells and calibration else None
+        return cls(landmark_map, cells, calibration) if cells and calibration and not landmark_map.model.gain_sigma else None
 
     def weigh(self, batch: Batch, cell: Ints) -> Evidence:
         """The scans in the cells (B, K)."""
         calibration = self.calibration
-        reading, share = (batch.value - calibration.floor).astype("f4"), batch.shares(self._device).astype("f4")
+        reading, share = (batch.value - calibration.floor).astype("f4"), batch.shares().astype("f4")
         entry = (batch.landmark * len(self._power))[:, :, None] + cell[:, None]
         level, chance = self._level.take(entry).astype(np.float32), self.cells.heard.take(entry) / np.float32(ALWAYS)
         residual = reading[:, :, None] - level
@@ -103,17 +103,17 @@ class Likelihood:
         return found, (mass[:, 0] * self.cells.position_variance[cell]).sum(axis=1)
 
     def locate(self, batch: Batch) -> Located:
-        """Single fixes of the base: wider where a scan fits worse than by chance, and NaN where it fits nowhere."""
+        """The sensor, at the base's height: wider where a scan fits worse than by chance, NaN where it fits nowhere."""
         cell, score, evidence = self.posterior(batch)
         (found, misplaced), usual = self.moments(cell, score), self.calibration.usual_misfit
         by_chance = 3 / np.sqrt(evidence.count)
         found.position[:, 2:] -= batch.mount[:, 0, 2:]
         found.position[evidence.misfit > 3 * usual + by_chance + 0.5] = np.nan
         widening = self.calibration.widening * np.maximum(evidence.misfit / (usual * (1 + by_chance)), 1.0) ** 4
-        return batch.at_base(Located(found.position, widening[:, None, None] * found.covariance).blurred(misplaced))
+        return Located(found.position, widening[:, None, None] * found.covariance).blurred(misplaced)
 
     def _complete(self, batch: Batch) -> Bools:
-        return batch.complete & (batch.value.shape[1] >= self.calibration.fewest)
+        return batch.complete[:, 0] & (batch.value.shape[1] >= self.calibration.fewest)
 
     def _shortlist(self, batch: Batch) -> tuple[Ints, Floats]:
         """(B, K) cells worth weighing, and the log of how many cells each stands for.
@@ -123,7 +123,7 @@ class Likelihood:
         size = min(SHORTLIST, len(self._power) - 1)
         cell, thinning = np.empty((len(batch.value), size), dtype=np.intp), np.empty((len(batch.value), size))
         loudness = np.maximum(batch.value - self.calibration.floor, 0).astype(np.float32)
-        credit = np.minimum(batch.shares(self._device), self._share[batch.landmark]).astype(np.float32)
+        credit = np.minimum(batch.shares(), self._share[batch.landmark]).astype(np.float32)
         least = (3 * self.calibration.noise) ** 2
         for scan, (loud, weight, complete) in enumerate(zip(loudness, credit, self._complete(batch), strict=True)):
             expected = self._loudness[batch.landmark[scan]].astype(np.float32)

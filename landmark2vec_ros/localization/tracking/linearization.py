@@ -6,15 +6,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...arrays import Floats, Ints
-from ...geometry import wrap
-from ...landmark_map import LandmarkMap
+from ...arrays import Bools, Floats, Ints
+from ...geometry import rotate, wrap
+from ...models import SignalModel
 from ...models.geometry import bearing_gradient, bearing_of, by_yaw
 from ...models.model import TAIL
-from ..batch import Batch
+from ...radio_map.model import Cells
 from ..fix import FINEST_VARIANCE
-from .bank import CORE, GAIN, YAW, Bank
-from .readings import MAX_READINGS
+from ..layers import Layers
+from ..lever_arm import shortening
+from .bank import CORE, POSE, RATES, YAW, Bank
+from .coasting import accelerations
+from .noise import NoiseScales
+from .prediction import BIAS_LENGTH
+from .readings import MAX_READINGS, Carried
+from .terms import Terms
 
 UNLEARNED_MEMORY = 3.0  # m over which half of an error is taken to be correlated, where the map has not measured that
 GAIN_SPREAD = 0.7  # how far another receiver's gain may be off, in units of a reading's noise
@@ -24,82 +30,107 @@ GAIN_SPREAD = 0.7  # how far another receiver's gain may be off, in units of a r
 class Linearized:
     """M measurements, first the levels and then any bearings, as linear functions of K states of D terms."""
 
-    channel: Ints  # (M,) twice the device, plus 1 for a bearing
+    channel: Ints  # (M,) twice the link, plus 1 for a bearing
     residual: Floats  # (K, M) measured minus expected
     jacobian: Floats  # (K, M, D)
     noise: Floats  # (K, M) variance of the part that is new in each reading
+    bent: Bools  # (K,) whether the model's curvature is most of that
 
 
 class Linearizer:
-    """A map's measurement model, with each channel's error split into a correlated part and a fresh one."""
+    """A map's measurement models, with each channel's error split into a correlated part and a fresh one."""
 
-    def __init__(self, landmark_map: LandmarkMap) -> None:
-        self._map, model = landmark_map, landmark_map.model
-        learned = model.correlation_length > 0
-        self.memory = model.correlation_length if learned else UNLEARNED_MEMORY
-        self._share = min(model.correlated_share, 0.95) if learned else 0.5
-        self._ids_of_device = np.bincount(landmark_map.device)[landmark_map.device]
-        self._stencil = np.vstack([np.eye(landmark_map.dim), -np.eye(landmark_map.dim)])
-        self.terms: dict[int, int] = {}  # the state's term for each channel's correlated error, longest unused first
+    def __init__(self, layers: Layers) -> None:
+        self._map, self._models, self.terms, self.scales = layers.map, layers.models, Terms(), NoiseScales(layers)
+        self._constants = np.array([_constants(model) for model in layers.models]).T
+        self._ids_of_device = np.bincount(layers.map.device)[layers.map.device]
+        self._stencil = np.vstack([np.eye(layers.map.dim), -np.eye(layers.map.dim)])
 
-    def __call__(self, bank: Bank, batch: Batch, turn: Floats, rows: Ints) -> Linearized:
-        """Linearize the readings `rows` (N,) of one scan, each taken with the base turned by `turn`."""
-        model, dim, count = self._map.model, self._map.dim, len(rows)
-        landmark, bearing, cells = batch.landmark[0, rows], batch.bearing[0, rows], self._map.radio_map.cells
-        arm = batch.mount[0, rows] @ bank.axes()
-        offset = self._map.positions[landmark] - bank.mean[:, None, :YAW] - arm
-        level, gradient, distance = model.linearize(landmark, offset, bearing)
-        residual: Floats = model.signal.level(batch.value[0, rows]) - level
-        variance: Floats = model.spread(distance) ** 2
-        width = bank.covariance[:, :dim, :dim].trace(axis1=1, axis2=2)[:, None]
-        if cells is not None:  # by central differences over the hypothesis's own spread
-            reach, centre = np.sqrt(width + cells.spacing**2)[..., None], bank.mean[:, :dim] + arm[:, 0, :dim]
-            points = (centre[:, None] + reach * self._stencil).reshape(-1, dim)
-            departure = cells.at(landmark[None], points).reshape(len(bank), 2 * dim, count)
-            residual -= departure.sum(axis=1) / (2 * dim)
-            gradient[..., :dim] -= departure.transpose(0, 2, 1) @ self._stencil / (2 * reach)
+    def __call__(self, readings: Carried, bank: Bank) -> Linearized:
+        """Linearize N readings. The bank gains any terms that they need."""
+        batch, dim, count = readings.batch, self._map.dim, len(readings.batch)
+        seen = np.isfinite(batch.bearing).nonzero()[0]
+        both = np.concatenate([np.arange(count), seen]) if len(seen) else slice(None)
+        channel, row, sensor = 2 * batch.link[both], batch.row[both], batch.link // len(self._map.ids)
+        channel[count:] += 1
+        memory, share, skew, bearing_noise = self._constants[:, batch.layer[both]]
+        error = self.terms.of_errors(bank, channel, memory, MAX_READINGS * (2 if len(seen) else 1))
+        calibration = self._calibration(bank, sensor, batch.layer)
 
-        channel = 2 * self._map.device[landmark]
-        if len(seen := np.isfinite(bearing).nonzero()[0]):
-            both, sight = np.concatenate([np.arange(count), seen]), offset.take(seen, 1)
-            landmark, channel = landmark[both], channel[both]
-            residual, variance, gradient, arm, distance = (
-                column.take(both, 1) for column in (residual, variance, gradient, arm, distance)
-            )
-            measured = bank.hand[:, None] * (bearing + turn[rows])[seen]
-            residual[:, count:] = wrap(measured - bearing_of(sight, bank.mean[:, YAW, None]))
-            variance[:, count:], gradient[:, count:] = model.bearing_noise**2, bearing_gradient(sight)
-            channel[count:] += 1
-        variance = variance * (TAIL + 3) / (TAIL + 1) + FINEST_VARIANCE  # a Gaussian as informative as the Student-t
-        terms, gradient = self._terms_of(bank, channel), -gradient[..., :dim]
-        squared_gradient = (gradient * gradient).sum(axis=2)
+        pose, age = bank.mean[:, None, :POSE], readings.age
+        if age is not None:
+            pose = pose + age[:, None] * bank.mean[:, None, RATES]
+        offset, arm = self._map.positions[batch.row] - pose[..., :YAW], None
+        if batch.mount.any():
+            arm = batch.mount @ bank.axes()
+            if age is not None:
+                arm = rotate(arm, pose[..., YAW] - bank.mean[:, YAW, None])
+            arm[..., :2] *= shortening(bank.covariance[:, YAW, YAW])[:, None, None]
+            offset -= arm
 
-        jacobian = np.zeros((*residual.shape, bank.mean.shape[1]))
-        jacobian[:, :, :dim], jacobian[:, :, YAW] = gradient, by_yaw(gradient, arm)
-        jacobian[:, count:, YAW] -= 1.0
-        jacobian[:, :count, GAIN] = GAIN_SPREAD * model.noise
-        correlated = self._share * variance + squared_gradient * self._map.sigma[landmark] ** 2 / dim
-        jacobian[:, np.arange(len(terms)), terms] = np.sqrt(correlated)
-        residual -= (jacobian[:, :, GAIN:] @ bank.mean[:, GAIN:, None])[:, :, 0]
+        width, shape = bank.width[:, None], (len(bank), len(channel))
+        (residual, variance, distance), gradient = np.empty((3, *shape)), np.empty((*shape, 3))
+        jacobian = np.zeros((*shape, len(self.terms)))
+        for number, own in batch.by_layer():
+            model, landmark, index = self._models[number], batch.landmark[own], np.arange(count)[own]
+            level, rate, far = model.linearize(landmark, offset[:, own], batch.bearing[own])
+            gain, slope = calibration[:, own]
+            jacobian[:, index, gain] = np.hypot(GAIN_SPREAD * model.noise, model.gain_sigma)
+            if model.slope_sigma:
+                jacobian[:, index, slope] = model.slope_sigma * model.signal.falloff(far)
+                rate *= np.maximum(1 + model.slope_sigma * bank.mean[:, slope] / model.slope[landmark], 0.2)[..., None]
+            if cells := self._map.layers[number].radio_map.cells:
+                centre = self._map.positions[batch.row[index[0]], :dim] - offset[:, index[0], :dim]
+                departure, steepness = self._departures(cells, landmark, centre, width)
+                level, rate[..., :dim] = level + departure, rate[..., :dim] - steepness
+            residual[:, index], gradient[:, index] = model.signal.level(batch.value[own]) - level, rate
+            variance[:, index], distance[:, index] = model.spread(far) ** 2, far
+        if len(seen):
+            hand, sight, yaw = bank.hand[:, None], offset[:, seen], pose[:, seen if age is not None else [0], YAW]
+            lean = hand * batch.lean[seen]
+            residual[:, count:] = wrap(hand * (batch.bearing + readings.turn)[seen] - bearing_of(sight, yaw, lean))
+            variance[:, count:], gradient[:, count:] = bearing_noise[count:] ** 2, bearing_gradient(sight, lean)
+            distance[:, count:], jacobian[:, count:, YAW], skew[count:] = distance[:, seen], -1.0, 1.0
 
-        fresh = (1 - self._share) * variance
-        if model.skew != 1:
-            fresh[:, :count] += (model.skew**2 - 1) * variance[:, :count] * (residual[:, :count] > 0)
-        fresh *= np.minimum(np.bincount(terms)[terms], self._ids_of_device[landmark])  # together they count once
-        curvature = (
-            squared_gradient * (2 * width / distance) ** 2
-        )  # the second-order term, which a wide hypothesis feels
-        return Linearized(channel, residual, jacobian, fresh + curvature)
+        variance *= (TAIL + 3) / (TAIL + 1) * self.scales.variances(channel)  # as informative as the Student-t
+        gradient = -gradient[..., :dim]
+        squared_gradient = np.einsum("kmi,kmi->km", gradient, gradient)
+        jacobian[:, :, :dim] = gradient
+        if arm is not None:
+            jacobian[:, :, YAW] += by_yaw(gradient, arm[:, both])
+        correlated = share * variance + squared_gradient * (self._map.sigma[row] ** 2 / dim)
+        jacobian[:, np.arange(len(error)), error] = np.sqrt(correlated)
+        residual -= (jacobian[:, :, CORE:] @ bank.mean[:, CORE:, None])[:, :, 0]
 
-    def _terms_of(self, bank: Bank, channel: Ints) -> Ints:
-        """(M,) the terms that hold the channels' correlated errors. A new one displaces the longest unused."""
-        channels, terms = channel.tolist(), self.terms
-        room = MAX_READINGS * (2 if channels[-1] % 2 else 1)
-        for each in channels:
-            if each in terms:
-                terms[each] = terms.pop(each)
-        for each in channels:
-            if each not in terms:
-                terms[each] = terms.pop(next(iter(terms))) if len(terms) >= room else CORE + len(terms)
-                bank.renew(terms[each])
-        return np.array([terms[each] for each in channels])
+        fresh = variance * (1 - share + (skew * skew - 1) * (residual > 0)) + FINEST_VARIANCE
+        fresh *= np.minimum(np.bincount(error)[error], self._ids_of_device[row])  # together they count once
+        if age is not None:
+            jacobian[:, :, RATES] = age[both, None] * jacobian[:, :, :POSE]
+            wander = accelerations(bank, self._map.motion)[:, None] * (np.abs(age[both]) ** 3 / 3)
+            fresh += wander * (squared_gradient + jacobian[:, :, YAW] ** 2)
+        curvature = squared_gradient * (2 * width / distance) ** 2  # the second-order term, felt by a wide hypothesis
+        return Linearized(channel, residual, jacobian, fresh + curvature, (curvature > fresh).mean(axis=1) > 0.5)
+
+    def _calibration(self, bank: Bank, sensor: Ints, layer: Ints) -> Ints:
+        """(2, N) the terms of each reading's gain and slope; the second only where the map leaves the slope open."""
+        pairs, terms = list(zip(sensor.tolist(), layer.tolist(), strict=True)), {}
+        for pair in dict.fromkeys(pairs):
+            model = self._models[pair[1]]
+            memory = 2 * BIAS_LENGTH * (1 + (model.gain_sigma / (GAIN_SPREAD * model.noise)) ** 2)
+            gain = self.terms.of_calibration(bank, pair[0], "gain", memory)
+            terms[pair] = gain, self.terms.of_calibration(bank, pair[0], "slope", np.inf) if model.slope_sigma else gain
+        return np.array([terms[pair] for pair in pairs]).T
+
+    def _departures(self, cells: Cells, landmark: Ints, centre: Floats, width: Floats) -> tuple[Floats, Floats]:
+        """Departures (K, N) and their gradients (K, N, dim), by central differences over each hypothesis's spread."""
+        reach = np.sqrt(width + cells.spacing**2)[..., None]
+        points = (centre[:, None] + reach * self._stencil).reshape(-1, centre.shape[1])
+        departure = cells.at(landmark[None], points).reshape(len(centre), len(self._stencil), -1)
+        return departure.mean(axis=1), departure.transpose(0, 2, 1) @ self._stencil / (2 * reach)
+
+
+def _constants(model: SignalModel) -> tuple[float, float, float, float]:
+    """The length and the share of a model's correlated errors, its skew, and its bearings' noise."""
+    learned = model.correlation_length > 0
+    memory, share = (model.correlation_length, min(model.correlated_share, 0.95)) if learned else (UNLEARNED_MEMORY, 0.5)
+    return memory, share, model.skew, model.bearing_noise

@@ -16,7 +16,7 @@ class MapError:
     def __init__(self, landmark_map: LandmarkMap) -> None:
         places = landmark_map.positions[:, 0] + 1j * landmark_map.positions[:, 1]
         self._places, self._sigmas = places.tolist(), landmark_map.sigma.tolist()
-        self._path_error = 2 * landmark_map.radio_map.path_sigma
+        self._path_error = 2 * min(layer.radio_map.path_sigma for layer in landmark_map.layers)
         self._centre, self._extent = complex(places.mean()), float(places.var())
 
     def variances(self, landmarks: set[int], x: float, y: float, in_lane: bool = False) -> tuple[float, float]:

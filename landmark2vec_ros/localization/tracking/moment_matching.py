@@ -9,7 +9,7 @@ from scipy.spatial import cKDTree
 
 from ...arrays import Floats, Ints
 from ...bridge import Pose
-from ...landmark_map import LandmarkMap
+from ...landmark_map import Layer
 from ...models.geometry import length
 from ...radio_map.likelihood import GAIN_SPREAD, Likelihood
 from ..batch import Batch, outer
@@ -32,8 +32,8 @@ class CellUpdate:
     A hypothesis either keeps to the survey's lanes or goes anywhere, and the readings decide between the two.
     """
 
-    def __init__(self, landmark_map: LandmarkMap, likelihood: Likelihood) -> None:
-        self._map, self._likelihood, cells = landmark_map, likelihood, likelihood.cells
+    def __init__(self, layer: Layer, likelihood: Likelihood) -> None:
+        self._layer, self._likelihood, cells = layer, likelihood, likelihood.cells
         self._lane_evidence = LANE_EVIDENCE * cells.explained  # walls make both the lanes and the departures
         anywhere, lane = _area(cells.tree, cells.spacing), np.zeros(len(cells.position))
         lane[cells.surveyed] = _area(cKDTree(cells.position[cells.surveyed]), cells.spacing)
@@ -44,12 +44,12 @@ class CellUpdate:
     def reset(self) -> None:
         self._gain = 0.0  # dB, of this receiver against the survey's
         self.bias = 0.0  # m² along each axis, of the error that no number of scans averages away
-        self._since = np.zeros(len(self._map.ids))  # m of travel since each landmark was heard
+        self._since = np.zeros(len(self._layer.rows))  # m of travel since each landmark was heard
 
-    def __call__(self, bank: Bank, batch: Batch, step: Pose, scans: int) -> Innovations | None:
+    def __call__(self, bank: Bank, batch: Batch, step: Pose, scans: int, swept: bool) -> tuple[Bank, Innovations] | None:
         """Update by one scan, which is a `step` from the last and follows `scans` others; None if off the cells."""
-        likelihood, dim = self._likelihood, self._map.dim
-        sensor, cross, spread = _sensor(bank, batch, step, dim)
+        likelihood, dim = self._likelihood, self._likelihood.cells.position.shape[1]
+        sensor, cross, spread = _sensor(bank, batch, step if swept else (0.0, 0.0, 0.0), dim)
         variance, axes = np.linalg.eigh(spread + max(BLUR, likelihood.cells.spacing / 2) ** 2 * np.eye(dim))
         whitening = axes / np.sqrt(variance)[:, None]
         cell, offset = self._around(sensor, whitening, variance[:, -1])
@@ -76,11 +76,11 @@ class CellUpdate:
         # The change of their moments carries over to the state.
         shift = lane_power * mean[1] + mean[2] - mean[1]
         narrowing, turned = np.linalg.eigh(lane_power * (covariance[0] - covariance[1]) + covariance[1] - covariance[2])
-        bank.mean += (cross @ whitening @ shift[..., None])[..., 0]
         gain = cross @ whitening @ turned
-        bank.narrow((gain * np.clip(narrowing, 0.0, 1.0)[:, None]) @ gain.transpose(0, 2, 1))
+        reduction = (gain * np.clip(narrowing, 0.0, 1.0)[:, None]) @ gain.transpose(0, 2, 1)
         anywhere, before, after = log_total - np.log(variance).sum(axis=1) / 2
-        bank.log_weight += lane_power * (anywhere + self._lane_evidence * (before - anywhere)) + after - before
+        fit = lane_power * (anywhere + self._lane_evidence * (before - anywhere)) + after - before
+        bank = bank.narrowed((cross @ whitening @ shift[..., None])[..., 0], reduction, fit)
 
         best = int(bank.log_weight.argmax())
         # The single fix gives the gain. At a wrong pose, being far from everything would pass for a deaf receiver.
@@ -88,12 +88,10 @@ class CellUpdate:
         rate, spread = GAIN_RATE * lane_power + 1 / (2 + scans), likelihood.moments(shortlist, score)[0].covariance[0]
         self._gain += rate * float(single.gain[0, score.argmax()])
         self.bias += rate * (BIAS_SHARE * likelihood.calibration.widening * spread.trace() / dim - self.bias)
-        scatter = likelihood.calibration.noise + self._map.model.noise  # of a landmark that has not moved
+        scatter = likelihood.calibration.noise + self._layer.model.noise  # of a landmark that has not moved
         whitened = evidence.residual[0, :, mass[2, best].argmax()] / scatter
         here = np.logaddexp.reduce(own[best] + log_likelihood) - log_total[1, best]
-        return Innovations(
-            2 * self._map.device[batch.landmark[0]], whitened, float(np.logaddexp.reduce(score[0]) - here)
-        )
+        return bank, Innovations(2 * batch.link[0], whitened, float(np.logaddexp.reduce(score[0]) - here))
 
     def _around(self, sensor: Floats, whitening: Floats, widest: Floats) -> tuple[Ints, Floats]:
         """The cells (C,) within reach of any of the sensors (K, D), and their whitened offsets (K, C, D) from each."""

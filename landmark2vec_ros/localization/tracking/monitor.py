@@ -24,23 +24,24 @@ SUSPECT = 0.6  # share of its record in which a device voted against the pose
 class Innovations:
     """How M measurements sat with the best hypothesis."""
 
-    channel: Ints  # (M,) twice the device, plus 1 for a bearing
+    channel: Ints  # (M,) twice the link, plus 1 for a bearing
     whitened: Floats  # (M,)
     log_odds: float  # natural logarithm of how much likelier they are from some other position
+    noise_share: Floats | float = 1.0  # (M,) of each one's variance, the part that is the reading's own
 
 
 class Monitor:
     """Judges the tracked pose by the landmarks, and the landmarks by the tracked pose."""
 
-    def __init__(self, landmarks: int) -> None:
-        self._record = np.zeros(landmarks)  # by device
+    def __init__(self, landmarks: int, sensors: int) -> None:
+        self._landmarks, self._record = landmarks, np.zeros(sensors * landmarks)  # by link
         self.lost = False  # from the time that a pose is refuted until another is confirmed
         self.restart()
 
     def restart(self) -> None:
         """Begin to judge a new pose."""
         self._trend = np.zeros(2 * len(self._record))  # smoothed innovation by channel, of variance 1 if all is well
-        self._votes: deque[tuple[int, float]] = deque()  # device, and the size of its trend
+        self._votes: deque[tuple[int, float]] = deque()  # link, and the size of its trend
         self._odds = 0.0  # cumulative sum of the log odds against it, as in Page's test
         self.excess = 0.0  # times the pose's own variance, to add while the readings fit worse than they should
         self.scans = 0
@@ -50,30 +51,35 @@ class Monitor:
     @property
     def voters(self) -> set[int]:
         """The devices heard lately."""
-        return {device for device, _ in self._votes}
+        return {link % self._landmarks for link, _ in self._votes}
 
-    def suspected(self, device: Ints) -> Bools:
-        return self._record[device] > SUSPECT
+    @property
+    def suspects(self) -> Ints:
+        """The devices that keep contradicting the pose."""
+        return np.flatnonzero(self._record > SUSPECT) % self._landmarks
+
+    def suspected(self, link: Ints) -> Bools:
+        return self._record[link] > SUSPECT
 
     def observe(self, innovations: Innovations, tracking: bool) -> None:
         """Take in how a scan fitted. Only a pose that is `tracking` may judge the landmarks."""
         channel, clipped = innovations.channel, np.minimum(np.maximum(innovations.whitened, -3.0), 3.0)
         self._trend[channel] = trend = TREND_FADING * self._trend[channel] + math.sqrt(1 - TREND_FADING**2) * clipped
-        device, size = channel // 2, np.abs(trend)
+        link, size = channel // 2, np.abs(trend)
         self.scans += 1
-        self._votes.extend(zip(device.tolist(), size.tolist(), strict=True))
-        for _ in range(len(self._votes) - max(VOTES, len(device))):
+        self._votes.extend(zip(link.tolist(), size.tolist(), strict=True))
+        for _ in range(len(self._votes) - max(VOTES, len(link))):
             self._votes.popleft()
 
         self._odds = max(self._odds + min(innovations.log_odds, LOST_ODDS / 3), 0.0)
-        sound = [size**2 for device, size in self._votes if self._record[device] <= SUSPECT]
+        sound = [size**2 for link, size in self._votes if self._record[link] <= SUSPECT]
         self.excess = self._odds + max(sum(sound) / max(len(sound), 1) - 1, 0.0) / 2
         if self._odds > LOST_ODDS or self._contradicted():
             self.lost, self.refuted, self.confirmed = True, True, False
         elif not self.confirmed and self.agreed():
             self.lost, self.confirmed = False, True
         elif tracking:
-            self._record[device] = FADING * self._record[device] + (1 - FADING) * (size > TREND_GATE)
+            self._record[link] = FADING * self._record[link] + (1 - FADING) * (size > TREND_GATE)
 
     def agreed(self) -> bool:
         """Whether the recent measurements fit as they should. A wide pose agrees with any one scan or two."""
@@ -81,5 +87,5 @@ class Monitor:
 
     def _contradicted(self) -> bool:
         """Whether many of the devices heard lately are off. One alone may itself have been moved."""
-        against = {device for device, size in self._votes if size > TREND_GATE}
+        against = {link % self._landmarks for link, size in self._votes if size > TREND_GATE}
         return len(against) > 1 and len(against) > QUORUM * len(self.voters)

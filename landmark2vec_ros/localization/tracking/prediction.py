@@ -11,6 +11,7 @@ from ...models import MotionModel
 from ...models.motion import LONGEST_STEP
 from .bank import CORE, DELAY, POSE, YAW, Bank, Z
 from .odometry_log import Leg
+from .terms import Terms
 
 # One standard deviation of each bias that odometry may have beyond the map's model: another floor, load or robot.
 SCALE = 0.015
@@ -22,7 +23,7 @@ LAG = 0.08  # s between odometry's stamp and a reading's for the same moment
 BIAS_LENGTH = 600.0  # m driven before a bias has changed by as much
 TURN_LENGTH = 0.5  # m of driving that renew a reading's error as much as a turn of 1 rad does
 CREEP = 0.005  # m or rad per s; odometry that shows less is at rest, and cannot drift by more than it shows
-CLIMB_NOISE = 0.15  # m per √m and per √s, where the robot moves in three dimensions, since odometry is planar
+CLIMB_NOISE = 0.15  # m per √m and per √s, where the robot moves in three dimensions, and its odometry is planar
 
 
 def travel_of(step: Pose) -> float:
@@ -30,10 +31,9 @@ def travel_of(step: Pose) -> float:
     return math.hypot(step[0], step[1]) + TURN_LENGTH * abs(step[2])
 
 
-def predict(bank: Bank, leg: Leg, motion: MotionModel, memory: float, dim: int) -> None:
-    """Advance each hypothesis by a leg of odometry. Correlated errors fade over `memory` metres."""
-    count, size = bank.mean.shape
-    step, seconds, (faster, leftward, sharper) = leg
+def predict(bank: Bank, leg: Leg, motion: MotionModel, terms: Terms, dim: int) -> None:
+    """Advance each hypothesis by a leg of odometry."""
+    count, (step, seconds, (faster, leftward, sharper), climb) = len(bank), leg
     seconds, length = min(seconds, LONGEST_STEP), math.hypot(step[0], step[1])
     moving = min(seconds, (length + abs(step[2])) / CREEP)
     forward, left, turn = motion.corrected(*step, moving)
@@ -50,19 +50,17 @@ def predict(bank: Bank, leg: Leg, motion: MotionModel, memory: float, dim: int) 
     frame[:, :Z, :Z], frame[:, YAW, 2] = bank.axes()[:, :Z, :Z].transpose(0, 2, 1), hand
     effect = frame @ local
 
-    travel = travel_of(step)
-    kept = np.array([1.0] * CORE + [math.exp(-travel / memory)] * (size - CORE))
-    transition = np.zeros((count, size, size))
-    transition.reshape(count, -1)[:, :: size + 1] = kept
+    transition, noise = np.zeros((2, count, CORE, CORE))
+    transition.reshape(count, -1)[:, :: CORE + 1] = 1.0
     transition[:, :POSE, POSE:DELAY] = effect[:, :, 2:]
-    bank.mean = (transition @ bank.mean[:, :, None])[:, :, 0]
-    bank.mean[:, :POSE] += effect[:, :, 0]
-
+    bank.mean[:, :POSE] += effect[:, :, 0] + (effect[:, :, 2:] @ bank.mean[:, POSE:DELAY, None])[:, :, 0]
     transition[:, :2, YAW] = effect[:, :2, 1] * hand[:, None]
-    noise = 1 - kept * kept
-    noise[POSE:CORE] = travel / BIAS_LENGTH
-    noise[Z] = CLIMB_NOISE**2 * (length + seconds) * (dim == 3)
-    covariance = transition @ bank.covariance @ transition.transpose(0, 2, 1)
-    covariance.reshape(count, -1)[:, :: size + 1] += noise
-    covariance[:, :POSE, :POSE] += (frame * motion.variances(*step, moving)) @ frame.transpose(0, 2, 1)
-    bank.covariance = covariance
+    travel = travel_of(step) + abs(climb or 0.0)
+    noise[:, :POSE, :POSE] = (frame * motion.variances(*step, moving)) @ frame.transpose(0, 2, 1)
+    noise.reshape(count, -1)[:, POSE * (CORE + 1) :: CORE + 1] = travel / BIAS_LENGTH
+    if dim == 3 and climb is None:
+        noise[:, Z, Z] = CLIMB_NOISE**2 * (length + seconds)
+    elif dim == 3 and climb is not None:
+        bank.mean[:, Z] += motion.scale * climb
+        noise[:, Z, Z] = motion.climb_noise**2 * math.hypot(length, climb) + motion.idle_noise**2 * moving
+    bank.propagate(transition, noise, terms.kept(np.array([travel])))

@@ -7,7 +7,8 @@ import numpy as np
 from ...arrays import Floats
 from ...bridge import Pose
 from ...landmark_map import LandmarkMap
-from ..batch import LARGEST, Batch
+from ..batch import Batch
+from ..layers import LARGEST, Layers
 from ..fix import PLANE_VARIANCE, WIDEST_VARIANCE
 from .bank import POSE, YAW, X, Y, Z
 
@@ -17,24 +18,22 @@ HEADROOM = 2.0  # m that a robot is typically under the landmarks
 SLIP = 0.4  # m, how far a bump or spinning wheels may have put a pose off
 
 
-def ring_poses(landmark_map: LandmarkMap, batch: Batch, turn: int) -> tuple[Floats, Floats]:
+def ring_poses(layers: Layers, batch: Batch, turn: int) -> tuple[Floats, Floats]:
     """Poses (K, 4) and covariances (K, 4, 4) that cover rings about the two nearest landmarks heard, facing every way.
 
     Each `turn` takes the next nearest landmarks, so that no wrong reading can mislead every search.
     """
-    model = landmark_map.model
-    landmark = batch.landmark[0]
-    distance = np.minimum(
-        model.distance(landmark, batch.value[0]) / model.foreshortening(batch.bearing[0]), LARGEST / 100
-    )
-    distinct = np.unique(landmark_map.device[landmark], return_index=True)[1]
+    landmark_map, finest = layers.map, batch.layer[layers.resolution[batch.layer].argmin()]
+    model, batch = layers.models[finest], batch[batch.layer == finest]
+    distance = np.minimum(model.distance(batch.landmark, batch.value) / model.foreshortening(batch.bearing), LARGEST / 100)
+    distinct = np.unique(landmark_map.device[batch.row], return_index=True)[1]
     chosen = np.roll(distinct[np.argsort(distance[distinct], kind="stable")], -turn)[:2]
-    landmark, distance, sensor = landmark[chosen], distance[chosen], batch.mount[0, chosen]
-    centre = landmark_map.positions[landmark]
+    landmark, row, distance, sensor = batch.landmark[chosen], batch.row[chosen], distance[chosen], batch.mount[chosen]
+    centre = landmark_map.positions[row]
     rise = centre[:, 2] - sensor[:, 2] if landmark_map.dim == 2 else 0.0
     radius = np.sqrt(np.maximum(distance**2 - rise**2, 0.0))
-    noise = model.skew * model.spread(distance) / np.abs(model.gradient(landmark, distance))
-    width = np.hypot(noise, landmark_map.sigma[landmark]) + np.hypot(sensor[:, 0], sensor[:, 1]) + SLIP
+    noise = np.hypot(model.skew * model.spread(distance), model.gain_sigma) / np.abs(model.gradient(landmark, distance))
+    width = np.hypot(noise, landmark_map.sigma[row]) + np.hypot(sensor[:, 0], sensor[:, 1]) + SLIP
     variance = width**2 + (np.pi / SPOTS * radius) ** 2
 
     ring, spot, heading = np.indices((len(chosen), SPOTS, HEADINGS)).reshape(3, -1)
