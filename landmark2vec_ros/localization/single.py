@@ -89,7 +89,7 @@ class SingleLocalizer:
         solve = by_model if self._method == "trilateration" else with_departures
         for number in set(self._signal.tolist()):
             for scans, batch in self._batches(scan, readings, left & (signal == number)):
-                headed = shows_heading(batch)
+                headed = shows_heading(batch) & (self._method != "trilateration")
                 for heading in set(headed.tolist()):
                     rows = slice(None) if (headed == heading).all() else headed == heading
                     yield scans[rows], solve(self._map, batch[rows], heading)

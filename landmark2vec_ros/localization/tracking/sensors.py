@@ -20,7 +20,7 @@ class Sensors:
 
     def __init__(self, layers: Layers) -> None:
         self._resolution, self._landmarks = layers.resolution.tolist(), len(layers.map.ids)
-        self._last: dict[int, tuple[float, int, complex]] = {}  # by sensor: time, layer and mount
+        self._last: dict[tuple[int, int, complex], float] = {}  # when each sensor, layer and mount was heard
         self._voting: list[int] = []
         self.fine = [True] * len(self._resolution)  # by layer
         self.show_heading = False  # by bearings, or by antennas apart
@@ -29,13 +29,13 @@ class Sensors:
 
     def worth_using(self, batch: Batch, t: float, tracked: Bank | None) -> Batch | None:
         """The readings, without those of coarse sensors that could add nothing to a tracked pose."""
-        for sensor, index in dict(zip((batch.link // self._landmarks).tolist(), range(len(batch)), strict=True)).items():
-            self._last[sensor] = t, int(batch.layer[index]), complex(*batch.mount[index, :2].tolist())
-        self._last = {sensor: last for sensor, last in self._last.items() if abs(t - last[0]) < LATELY}
-        limit = COARSE * min(self._resolution[layer] for _, layer, _ in self._last.values())
+        columns = batch.link // self._landmarks, batch.layer, batch.mount[:, 0] + 1j * batch.mount[:, 1]
+        self._last.update(dict.fromkeys(zip(*(column.tolist() for column in columns), strict=True), t))
+        self._last = {source: then for source, then in self._last.items() if abs(t - then) < LATELY}
+        limit = COARSE * min(self._resolution[layer] for _, layer, _ in self._last)
         self.fine = [each <= limit for each in self._resolution]
-        self._voting = [sensor for sensor, (_, layer, _) in self._last.items() if self.fine[layer]]
-        mounts = [self._last[sensor][2] for sensor in self._voting]
+        self._voting = [sensor for sensor, layer, _ in self._last if self.fine[layer]]
+        mounts = [mount for _, layer, mount in self._last if self.fine[layer]]
         self.pivot = sum(mounts) / len(mounts)
         self.reach, apart = abs(self.pivot) ** 2, max(abs(mount - mounts[0]) for mount in mounts) > ANTENNAS_APART
         self.show_heading = apart or bool(np.isfinite(batch.bearing).any())
