@@ -90,13 +90,13 @@ class Layers:
     ) -> tuple[Bools, Batch]:
         """Which of the readings (R,) are usable, and those."""
         layer, mount, value = self._layer[sensor, row], given.mount, given.value
-        usable = np.zeros(len(row), dtype=bool)
+        usable: Bools = np.zeros(len(row), dtype=bool)
         for number, model in enumerate(self.models):
             usable |= (layer == number) & model.signal.is_reading(value)
         usable &= (value < LARGEST) & ((np.abs(mount) + np.abs(facing)) @ np.ones(3) < LARGEST)
         if self._mount.any():
-            own, stated = self._own[sensor], mount.any(axis=1) | facing.any(axis=1)
-            learned = self._mount[np.where(own < 0, layer, own)] * ~stated[:, None]
+            own, stated = self._own[sensor], np.abs(mount) + np.abs(facing)
+            learned = self._mount[np.where(own < 0, layer, own)] * (stated.sum(axis=1, keepdims=True) == 0)
             mount, facing = mount + learned[:, :3], facing + learned[:, 3:]
         link = sensor * len(self.map.ids) + self.map.device[row]
         columns = value, given.t, given.bearing, mount, facing, attitude, complete, np.zeros(len(row))

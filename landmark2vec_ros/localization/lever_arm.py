@@ -39,5 +39,9 @@ def without_heading(found: Located) -> Located:
     """Positions (B, D) as poses (B, D + 1) that may face any way."""
     count, dim = found.position.shape
     pose, covariance = np.zeros((count, dim + 1)), np.zeros((count, dim + 1, dim + 1))
-    pose[:, :dim], covariance[:, :dim, :dim], covariance[:, dim, dim] = found.position, found.covariance, UNKNOWN_YAW_VARIANCE
+    pose[:, :dim], covariance[:, :dim, :dim], covariance[:, dim, dim] = (
+        found.position,
+        found.covariance,
+        UNKNOWN_YAW_VARIANCE,
+    )
     return Located(pose, covariance)

@@ -61,12 +61,7 @@ class Localizer:
     def odometry_at(self, t: float) -> Floats | None:
         """Odometry's x, y and yaw (3,) at a recent time, held beyond either end; None before any is tracked on."""
         log = self._tracker and self._tracker.log
-        return np.array(log.reported(t)[:3]) if log and log.times else None
-
-    def spatial_at(self, t: float) -> Floats | None:
-        """Likewise its z, roll and pitch (3,)."""
-        log = self._tracker and self._tracker.log
-        return np.array(log.reported(t)[3:]) if log and log.times else None
+        return np.array(log.reported(t)) if log and log.times else None
 
     @property
     def suspects(self) -> list[str]:

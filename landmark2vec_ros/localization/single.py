@@ -17,7 +17,18 @@ from ..settings import LocalizeSettings
 from ..survey import Scan, Survey
 from .batch import Batch, Located, outer
 from .by_model import by_model, shows_heading, with_departures
-from .fix import FINEST_VARIANCE, FIX, GATE, KNOWN_YAW, NO_FIX, PLANE_VARIANCE, WIDEST_VARIANCE, Fix, Fixes, drop_heading
+from .fix import (
+    FINEST_VARIANCE,
+    FIX,
+    GATE,
+    KNOWN_YAW,
+    NO_FIX,
+    PLANE_VARIANCE,
+    WIDEST_VARIANCE,
+    Fix,
+    Fixes,
+    drop_heading,
+)
 from .layers import Layers
 from .lever_arm import at_base, without_heading
 

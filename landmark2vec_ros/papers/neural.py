@@ -15,7 +15,7 @@ INPUT, OUTPUT = "measurement", "position"
 
 
 class NeuralLocalizer:
-    """Maps `measurement` (N, L) float32, of the first layer's landmarks with NaN for unheard, to `position` (N, dim)."""
+    """Maps `measurement` (N, L) float32, the first layer's with NaN for unheard, to `position` (N, dim)."""
 
     def __init__(self, landmark_map: LandmarkMap) -> None:
         if NETWORK not in landmark_map.networks:

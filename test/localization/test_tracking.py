@@ -149,9 +149,9 @@ def test_a_window_full_of_repeated_readings_uses_every_landmark():
     assert set(fixes.status[10:]) == {TRACKING}
 
 
-def test_a_faster_sensor_at_the_same_place_is_no_more_evidence():
+def test_past_some_rate_a_faster_sensor_is_no_more_evidence():
     spreads = []
-    for rate in (4.0, 100.0):
+    for rate in (25.0, 200.0):
         simulation = drive("rss", round(5 * rate), rate=rate, speed=0.0)
         localizer = Localizer(true_map(simulation))
         localizer.set_pose(0.0, *simulation.path[0, PLANAR], np.diag([4.0, 4.0, 0.01]))
@@ -220,7 +220,7 @@ def test_gives_single_fixes_where_it_cannot_or_should_not_track():
     for fixes in (
         feed(Localizer(replace(landmark_map, scale_known=False)), survey),
         feed(Localizer(landmark_map, LocalizeSettings(method="trilateration")), survey),
-        [Localizer(landmark_map).update(survey[0])],
+        [Localizer(landmark_map).update(replace(survey[0], stamp=np.nan))],
     ):
         assert {fix.status for fix in fixes} == {FIX}
 

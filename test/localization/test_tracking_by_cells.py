@@ -10,6 +10,7 @@ from localization.tracked_drives import PLANAR, errors, feed, inside
 from landmark2vec_ros.geometry import between, compose
 from landmark2vec_ros.localization.fix import LOST, TRACKING
 from landmark2vec_ros.localization.localizer import Localizer, localize
+from landmark2vec_ros.localization.single import SingleLocalizer
 from landmark2vec_ros.radio_map.learn import learn_localizers
 from landmark2vec_ros.settings import TrainSettings
 from landmark2vec_ros.simulation.drive import WHEELS, dead_reckon
@@ -53,7 +54,7 @@ def test_follows_a_corridor_from_nothing_with_drift_that_the_map_does_not_know(c
     path = ring(250, -0.4, 20)
     survey = drive(path, **wheels)
     fixes = localize(corridor, survey)
-    single = localize(corridor, replace(survey, odometry={}))
+    single = SingleLocalizer(corridor).locate_all(survey)
     assert set(fixes.status[SETTLED]) == {TRACKING}
     assert errors(fixes, path)[SETTLED].mean() < min(0.4, 0.7 * errors(single, path).mean())
     assert inside(fixes, path).mean() > 0.95

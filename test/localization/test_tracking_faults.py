@@ -10,7 +10,7 @@ from localization.tracked_drives import carried, drive, errors, feed, inside, ob
 
 from landmark2vec_ros.errors import InputError
 from landmark2vec_ros.geometry import between
-from landmark2vec_ros.localization.fix import FIX, LOST, NO_FIX, TRACKING
+from landmark2vec_ros.localization.fix import LOST, NO_FIX, TRACKING
 from landmark2vec_ros.localization.localizer import Localizer, localize
 from landmark2vec_ros.localization.tracking.odometry_log import CAPACITY
 from landmark2vec_ros.survey import Odometry, Scan, Survey
@@ -126,11 +126,11 @@ def test_a_late_scan_is_answered_for_its_own_time(simulation):
     assert localizer.update(simulation.survey[57]).pose[:2] == pytest.approx(simulation.path[57, :2], abs=0.1)
 
 
-def test_a_scan_that_odometry_has_not_reached_gets_a_single_fix(simulation):
+def test_a_scan_that_odometry_has_not_reached_is_located_without_it(simulation):
     localizer = Localizer(true_map(simulation))
     feed(localizer, simulation.survey, range(30))
     fix = localizer.update(simulation.survey[100])
-    assert fix.status == FIX
+    assert not localizer.on_odometry
     assert fix.pose[:2] == pytest.approx(simulation.path[100, :2], abs=0.3)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -55,17 +56,17 @@ class Bank:
         """(K,) the expected squared error of each position."""
         return self.covariance[:, X, X] + self.covariance[:, Y, Y] + self.covariance[:, Z, Z]
 
-    def _columns(self) -> tuple[Floats, Floats, Floats, Bools, Floats]:
-        return self.mean, self.covariance, self.hand, self.in_lane, self.log_weight
+    def _columns(self) -> list[Any]:
+        return [self.mean, self.covariance, self.hand, self.in_lane, self.log_weight]
 
     def take(self, families: Ints) -> Bank:
         rows = (self.modes * families[:, None] + np.arange(self.modes)).ravel()
-        return Bank(*(column[rows] for column in self._columns()), modes=self.modes)  # type: ignore[arg-type]
+        return Bank(*[column[rows] for column in self._columns()] + [self.modes])
 
     def joined(self, rivals: Bank, handicap: float = HANDICAP) -> Bank:
         """These hypotheses, and rivals that start this far behind in log weight."""
-        pairs = zip(self._columns(), rivals._columns(), strict=True)
-        both = Bank(*map(np.concatenate, pairs), modes=self.modes)  # type: ignore[misc]
+        columns: list[Any] = [np.concatenate(pair) for pair in zip(self._columns(), rivals._columns(), strict=True)]
+        both = Bank(*[*columns, self.modes])
         both.log_weight[len(self) :] -= handicap
         return both
 
@@ -87,7 +88,9 @@ class Bank:
         """The posterior: means moved by (K, D), and (K, D, D) off the covariances, which are kept symmetric."""
         covariance = self.covariance - reduction
         covariance = (covariance + covariance.transpose(0, 2, 1)) / 2
-        return Bank(self.mean + shift, covariance, self.hand, self.in_lane, self.log_weight + log_likelihood, self.modes)
+        return Bank(
+            self.mean + shift, covariance, self.hand, self.in_lane, self.log_weight + log_likelihood, self.modes
+        )
 
     def propagate(self, transition: Floats, noise: Floats, kept: Floats) -> None:
         """Take the core's covariance through a transition and add noise, each (K, CORE, CORE), and fade the rest.
@@ -125,7 +128,7 @@ class Bank:
         covariance = covariance.reshape(-1, size, size) + (
             (offset * share[..., None]).transpose(0, 1, 3, 2) @ offset
         ).reshape(-1, size, size)
-        hand, in_lane = (column[:: self.modes].repeat(len(switch)) for column in (self.hand, self.in_lane))
+        hand, in_lane = (column[:: self.modes].repeat(len(switch)) for column in self._columns()[2:4])
         return Bank(centre.reshape(-1, size), covariance, hand, in_lane, (peak + np.log(total)).ravel(), len(switch))
 
     def pooled(self, size: int | None = None) -> Bank:

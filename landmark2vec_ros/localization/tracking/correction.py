@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...arrays import Floats
+from ...arrays import Bools, Floats, Ints
 from ...models import robust_weight
 from ..fix import GATE
 from .bank import Bank
@@ -18,7 +18,7 @@ ITERATIONS = 8  # at most
 
 
 def corrected(
-    prior: Bank, linearize: Callable[[Bank], Linearized], suspected: Callable[..., Floats], *, iterate: bool
+    prior: Bank, linearize: Callable[[Bank], Linearized], suspected: Callable[[Ints], Bools], *, iterate: bool
 ) -> tuple[Bank, Innovations]:
     """The posterior, and how the readings fitted. Those of `suspected` links are judged, but not used.
 
@@ -35,7 +35,7 @@ def corrected(
     return posterior, innovations
 
 
-def _updated(prior: Bank, about: Bank, measurements: Linearized, used: Floats) -> tuple[Bank, Innovations, bool]:
+def _updated(prior: Bank, about: Bank, measurements: Linearized, used: Bools) -> tuple[Bank, Innovations, bool]:
     """One update, linearized `about` another estimate; and whether it gave an outlier far too much weight."""
     residual, jacobian, noise = measurements.residual, measurements.jacobian, measurements.noise
     cross = jacobian @ prior.covariance  # (K, M, D)

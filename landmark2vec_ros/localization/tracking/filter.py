@@ -24,7 +24,7 @@ from .linearization import Linearizer
 from .map_error import MapError
 from .moment_matching import CellUpdate
 from .monitor import Innovations, Monitor
-from .odometry_log import OdometryLog, step_between
+from .odometry_log import OdometryLog, Sample, step_between
 from .prediction import predict, travel_of
 from .readings import Carried, by_odometry, by_rates, most_telling
 from .search import Search
@@ -38,8 +38,15 @@ class Filter:
 
     def __init__(self, single: SingleLocalizer, by_cells: Mapping[int, CellUpdate], log: OdometryLog) -> None:
         self._layers, self._map, self._by_cells, self._log = single.layers, single.layers.map, by_cells, log
-        self._linearize, self._map_error, self._sensors = Linearizer(self._layers), MapError(self._map), Sensors(self._layers)
-        self._search, self._monitor = Search(single, self._linearize.terms), Monitor(len(self._map.ids), self._layers.most_sensors)
+        self._linearize, self._map_error, self._sensors = (
+            Linearizer(self._layers),
+            MapError(self._map),
+            Sensors(self._layers),
+        )
+        self._search, self._monitor = (
+            Search(single, self._linearize.terms),
+            Monitor(len(self._map.ids), self._layers.most_sensors),
+        )
         for update in by_cells.values():
             update.reset()
         self.t, self.on_odometry = math.nan, True  # the time that the bank has reached, and how
@@ -49,7 +56,7 @@ class Filter:
         self._tracking = False
         self._heard = -math.inf  # the time of the last readings
         self._imu_yaw = math.nan  # at the bank's time
-        self._marks: dict[int, tuple[float, Pose | None]] = {}  # by layer: time and odometry of its last cell update
+        self._marks: dict[int, tuple[float, Sample | None]] = {}  # by layer: time and odometry of its last cell update
         self._bias = 0.0  # m², of the cells
 
     @property
@@ -155,8 +162,8 @@ class Filter:
             if own.any() and not np.isfinite(batch.bearing[own]).any():
                 step = self._step(bank, number, stamp)
                 bank = bank.with_switch(min(SWITCH_RATE * travel_of(step) + 1e-9, 1.0))
-                readings = self._carried(batch if own.all() else batch[own], stamp).batch[None]
-                if weighed := update(bank, readings, step, self._monitor.scans, self.on_odometry):
+                scan = self._carried(batch if own.all() else batch[own], stamp).batch[None]
+                if weighed := update(bank, scan, step, self._monitor.scans, self.on_odometry):
                     bank, left = weighed[0], left & ~own
                     found.append(weighed[1])
             self._bias = max(self._bias, update.bias * self._sensors.fine[number])

@@ -60,7 +60,8 @@ class Linearizer:
         pose, age = bank.mean[:, None, :POSE], readings.age
         if age is not None:
             pose = pose + age[:, None] * bank.mean[:, None, RATES]
-        offset, arm = self._map.positions[batch.row] - pose[..., :YAW], None
+        offset = self._map.positions[batch.row] - pose[..., :YAW]
+        arm: Floats | None = None
         if batch.mount.any():
             arm = batch.mount @ bank.axes()
             if age is not None:
@@ -132,5 +133,7 @@ class Linearizer:
 def _constants(model: SignalModel) -> tuple[float, float, float, float]:
     """The length and the share of a model's correlated errors, its skew, and its bearings' noise."""
     learned = model.correlation_length > 0
-    memory, share = (model.correlation_length, min(model.correlated_share, 0.95)) if learned else (UNLEARNED_MEMORY, 0.5)
+    memory, share = (
+        (model.correlation_length, min(model.correlated_share, 0.95)) if learned else (UNLEARNED_MEMORY, 0.5)
+    )
     return memory, share, model.skew, model.bearing_noise

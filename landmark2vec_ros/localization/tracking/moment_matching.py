@@ -46,7 +46,9 @@ class CellUpdate:
         self.bias = 0.0  # m² along each axis, of the error that no number of scans averages away
         self._since = np.zeros(len(self._layer.rows))  # m of travel since each landmark was heard
 
-    def __call__(self, bank: Bank, batch: Batch, step: Pose, scans: int, swept: bool) -> tuple[Bank, Innovations] | None:
+    def __call__(
+        self, bank: Bank, batch: Batch, step: Pose, scans: int, swept: bool
+    ) -> tuple[Bank, Innovations] | None:
         """Update by one scan, which is a `step` from the last and follows `scans` others; None if off the cells."""
         likelihood, dim = self._likelihood, self._likelihood.cells.position.shape[1]
         sensor, cross, spread = _sensor(bank, batch, step if swept else (0.0, 0.0, 0.0), dim)

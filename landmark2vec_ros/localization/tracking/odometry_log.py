@@ -78,10 +78,10 @@ class OdometryLog:
             pitch + share * (last[5] - pitch),
         )
 
-    def reported(self, t: float) -> Sample:
-        """`at`, in the odometry's present frame."""
-        x, y, yaw, z, roll, pitch = self.at(t)
-        return *self._bridge.reported((x, y, yaw)), z - self._bridge.rise, roll, pitch
+    def reported(self, t: float) -> Pose:
+        """The planar part of `at`, in the odometry's present frame."""
+        x, y, yaw, *_ = self.at(t)
+        return self._bridge.reported((x, y, yaw))
 
     def seen_from(self, t: float, times: Floats) -> Floats:
         """(N, 6) x, y, z and yaw at `times` (N,) in the level base frame at `t`, and then roll and pitch."""
@@ -106,4 +106,6 @@ class OdometryLog:
         before = step_between(self.at(start - VELOCITY_SPAN), first)
         after = step_between(self.at(end - VELOCITY_SPAN), last)
         forward, left, turn = ((new - old) / VELOCITY_SPAN for old, new in zip(before, after, strict=True))
-        return Leg(step_between(first, last), end - start, (forward, left, turn), last[3] - first[3] if self.spatial else None)
+        return Leg(
+            step_between(first, last), end - start, (forward, left, turn), last[3] - first[3] if self.spatial else None
+        )

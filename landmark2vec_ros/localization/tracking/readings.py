@@ -9,13 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ...arrays import Floats, Ints
-from ...bridge import Pose
 from ...geometry import rotate, wrap
 from ...models import MotionModel
 from ...models.geometry import length
 from ..batch import Batch
 from ..layers import Layers
-from .odometry_log import OdometryLog
+from .odometry_log import OdometryLog, Sample
 
 MAX_READINGS = 32  # that are linearized; the rest add little, and the cost grows with the cube
 LATEST = 10.0  # s that a reading may be older than one before it
@@ -39,9 +38,9 @@ class Repeats:
     """Knows a scan that a driver repeats from its cache."""
 
     def __init__(self) -> None:
-        self._last: dict[int, tuple[bytes, Pose | None]] = {}  # by sensor: values, and odometry
+        self._last: dict[int, tuple[bytes, Sample | None]] = {}  # by sensor: values, and odometry
 
-    def __call__(self, sensor: int, values: Floats, odometry: Pose | None, cached: bool) -> bool:
+    def __call__(self, sensor: int, values: Floats, odometry: Sample | None, cached: bool) -> bool:
         """Whether a scan has its sensor's last values after a move or, with no odometry, is of a `cached` signal."""
         last, then = self._last.get(sensor, (b"", None))
         if (content := values.tobytes()) == last and (odometry != then if odometry else cached):

@@ -48,12 +48,14 @@ class Search:
         return Bank.of_poses(*given_pose(self._map, pose, covariance), CORE, self._hands, (1, WIDE_DRIFT), (0,))
 
     def on_odometry(self, bank: Bank | None, batch: Batch, refuted: bool) -> Bank:
-        """Rivals wherever the readings may be from and around the best pose, with the hypotheses if they were refuted."""
+        """Rivals wherever the readings may be from and around the best pose, beside any refuted hypotheses."""
         size, found = len(self._terms), self._fix(batch) if self._by_cells(batch) else None
         if found is None:
             rivals = Bank.of_poses(*self._rings(batch), size, self._hands, (1,), (0,))  # rings are many as it is
         else:
-            poses = poses_around(found.position[0], 3**2 * found.covariance[0].diagonal() * [1, 1, self._map.dim == 3, 0])
+            poses = poses_around(
+                found.position[0], 3**2 * found.covariance[0].diagonal() * [1, 1, self._map.dim == 3, 0]
+            )
             rivals = Bank.of_poses(*poses, size, self._hands, (1, WIDE_DRIFT), (0, 1))
         if bank is None:
             return rivals
@@ -81,7 +83,9 @@ class Search:
         if not vague.any():
             return bank
         faceless = bank.take(np.flatnonzero(vague))
-        arm = shortening(faceless.covariance[:, YAW, YAW, None]) * ([pivot.real, pivot.imag] @ faceless.axes()[:, :2, :2])
+        arm = shortening(faceless.covariance[:, YAW, YAW, None]) * (
+            [pivot.real, pivot.imag] @ faceless.axes()[:, :2, :2]
+        )
         faceless.mean[:, :2] += arm
         faceless.renew([YAW], (np.pi / HEADINGS) ** 2)
         faceless.hand[:], peak = 1.0, faceless.log_weight.max()

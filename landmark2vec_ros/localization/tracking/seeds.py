@@ -8,8 +8,8 @@ from ...arrays import Floats
 from ...bridge import Pose
 from ...landmark_map import LandmarkMap
 from ..batch import Batch
-from ..layers import LARGEST, Layers
 from ..fix import PLANE_VARIANCE, WIDEST_VARIANCE
+from ..layers import LARGEST, Layers
 from .bank import POSE, YAW, X, Y, Z
 
 SPOTS = 12  # on a ring
@@ -25,7 +25,9 @@ def ring_poses(layers: Layers, batch: Batch, turn: int) -> tuple[Floats, Floats]
     """
     landmark_map, finest = layers.map, batch.layer[layers.resolution[batch.layer].argmin()]
     model, batch = layers.models[finest], batch[batch.layer == finest]
-    distance = np.minimum(model.distance(batch.landmark, batch.value) / model.foreshortening(batch.bearing), LARGEST / 100)
+    with np.errstate(over="ignore"):
+        distance = model.distance(batch.landmark, batch.value) / model.foreshortening(batch.bearing)
+    distance = np.minimum(distance, LARGEST / 100)
     distinct = np.unique(landmark_map.device[batch.row], return_index=True)[1]
     chosen = np.roll(distinct[np.argsort(distance[distinct], kind="stable")], -turn)[:2]
     landmark, row, distance, sensor = batch.landmark[chosen], batch.row[chosen], distance[chosen], batch.mount[chosen]

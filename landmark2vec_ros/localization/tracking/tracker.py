@@ -22,7 +22,9 @@ class Tracker:
 
     def __init__(self, single: SingleLocalizer) -> None:
         self._single, self._layers = single, single.layers
-        self._by_cells = {number: CellUpdate(single.layers.map.layers[number], each) for number, each in single.likelihoods.items()}
+        self._by_cells = {
+            number: CellUpdate(single.layers.map.layers[number], each) for number, each in single.likelihoods.items()
+        }
         self.restart(OdometryLog())
 
     def restart(self, log: OdometryLog) -> None:
