@@ -61,12 +61,12 @@ class Bank:
 
     def take(self, families: Ints) -> Bank:
         rows = (self.modes * families[:, None] + np.arange(self.modes)).ravel()
-        return Bank(*[column[rows] for column in self._columns()] + [self.modes])
+        return replace(Bank(*(column[rows] for column in self._columns())), modes=self.modes)
 
     def joined(self, rivals: Bank, handicap: float = HANDICAP) -> Bank:
         """These hypotheses, and rivals that start this far behind in log weight."""
         columns: list[Any] = [np.concatenate(pair) for pair in zip(self._columns(), rivals._columns(), strict=True)]
-        both = Bank(*[*columns, self.modes])
+        both = replace(Bank(*columns), modes=self.modes)
         both.log_weight[len(self) :] -= handicap
         return both
 
