@@ -67,7 +67,8 @@ def _by_layout(survey: Survey, anchors: Floats, settings: TrainSettings, progres
     require("torch", "mapping from signal strength without odometry")
     from ..initialization.layout.fit import fit_variational
 
-    return fit_variational(survey, anchors, settings, progress)
+    with _one_thread():
+        return fit_variational(survey, anchors, settings, progress)
 
 
 def _one_thread() -> Any:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -81,6 +82,27 @@ def test_known_positions_for_every_scan_give_the_landmarks_and_the_exponent(driv
     assert rms(found.positions[:, :2] - site.landmarks.positions[:, :2]) < 0.4
     assert found.model.slope.mean() == pytest.approx(2.5, abs=0.15)
     np.testing.assert_array_equal(found.path[:, :2], path[:, :2])
+
+
+@pytest.mark.parametrize("walls", [False, True])
+def test_known_positions_count_as_far_as_their_stated_sigma_allows(drive, corridor, walls):
+    survey, landmarks, path = corridor[:3] if walls else (drive[0], drive[1].landmarks.positions, drive[2])
+    rng = np.random.default_rng(0)
+    sigma = rng.choice([0.05, 15.0], len(survey))
+    stated = path[:, :2] + sigma[:, None] * rng.normal(0, 0.5**0.5, (len(survey), 2))
+    survey = replace(knowing(survey, stated, slice(None)), known_sigma=sigma)
+    found = fit(survey, unknown(len(landmarks)), TrainSettings())
+    assert rms(found.positions[:, :2] - landmarks[:, :2]) < (3 if walls else 0.5)
+    assert rms(found.path[sigma < 1, :2] - path[sigma < 1, :2]) < 0.06
+    assert 0.5 < rms(found.path[:, :2] - path[:, :2]) / rms(found.path_sigma[:, None]) < 2
+
+
+def test_training_leaves_torch_its_threads(drive):
+    threads = torch.get_num_threads()
+    torch.set_num_threads(3)
+    fit(drive[0].take(np.arange(20)), unknown(16), TrainSettings())
+    assert torch.get_num_threads() == 3
+    torch.set_num_threads(threads)
 
 
 def test_a_few_known_positions_bend_a_walled_corridor_the_right_way(corridor):

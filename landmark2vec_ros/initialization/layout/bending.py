@@ -29,24 +29,39 @@ def known_path(survey: Survey, dim: int) -> Floats:
     return np.where(survey.has_position[:, None], np.nan_to_num(survey.known[:, :dim]), np.nan)
 
 
+def known_variance(survey: Survey) -> Floats:
+    """(S,) the stated mean square error of each known position, and 0 where none is stated."""
+    return np.nan_to_num(survey.known_sigma) ** 2
+
+
+def onto_known(survey: Survey, layout: Layout) -> Layout:
+    """The layout with each scan of known position moved toward it, as far as the two errors say."""
+    known, variance = known_path(survey, layout.path.shape[1]), known_variance(survey)
+    kept = np.where(survey.has_position, variance / (variance + layout.path_sigma**2 + 1e-12), 1.0)
+    path = kept[:, None] * layout.path + (1 - kept[:, None]) * np.nan_to_num(known)
+    return replace(layout, path=path, path_sigma=layout.path_sigma * np.sqrt(kept))
+
+
 def bend(survey: Survey, anchors: Floats, layout: Layout, slack: float = SLACK) -> tuple[Layout, float]:
     """The layout warped onto the anchors (L, 3) and known places, and the typical error at a point left out of that.
 
     The warp is a similarity, plus a Gaussian-process regression of what that leaves.
     """
     dim, count = layout.positions.shape[1], len(anchors)
-    places, at_place = _places(survey, dim)
+    places, variance, at_place = _places(survey, dim)
     anchored = np.flatnonzero(np.isfinite(anchors[:, 0]))
     anchored = anchored[:: 1 + len(anchored) // MOST_KNOWN]
     source = np.vstack([layout.positions[anchored], at_place @ layout.path])
     target = np.vstack([np.nan_to_num(anchors[anchored, :dim]), places])
     points, scale, error = np.vstack([layout.positions, layout.path]), 1.0, np.nan
     if min(spanned_dimensions(source), spanned_dimensions(target)) > 0:
-        move = align(source, target, "similarity")
+        bent = np.mean(np.sum((align(source, target, "similarity")(source) - target) ** 2, axis=1)) + 1e-12
+        noise = slack + np.append(np.zeros(len(anchored)), variance) / bent
+        move = align(source, target, "similarity", weights=1 / (1 + noise))
         points, source, scale = move(points), move(source), move.scale
         distance = cdist(np.vstack([source, points]), source) * np.sqrt(3) / (WARP_REACH * radius(points))
         kernel = (1 + distance) * np.exp(-distance)
-        weights, error = _regress(kernel[: len(source)] + slack * np.eye(len(source)), target - source)
+        weights, error = _regress(kernel[: len(source)] + np.diag(noise), target - source)
         points = points + kernel[len(source) :] @ weights
     elif len(source):
         points = points + target.mean(axis=0) - source.mean(axis=0)
@@ -58,7 +73,7 @@ def spline(survey: Survey, dim: int) -> tuple[Floats, float] | None:
     """The path (S, dim) through the known places that bends least along links between similar scans, and its
     typical error at a place left out. It assumes no shape of the site, so it holds across floors and around corners.
     """
-    places, at_place = _places(survey, dim)
+    places, variance, at_place = _places(survey, dim)
     if len(places) <= dim + 1 or len(survey) > MOST_LINKED:
         return None
     links = _similar_scans(strengths(survey, 0.5), LINKS)
@@ -68,7 +83,8 @@ def spline(survey: Survey, dim: int) -> tuple[Floats, float] | None:
     half = solve(at_place.T.toarray())
     half -= half.mean(axis=0)
     scale, middle, shift = (half**2).sum() / len(places), places.mean(axis=0), 10.0  # the variance of a common shift
-    weights, error = _regress(half.T @ half / scale + shift + SLACK * np.eye(len(places)), places - middle)
+    noise = SLACK + variance / places.var(axis=0).sum()
+    weights, error = _regress(half.T @ half / scale + shift + np.diag(noise), places - middle)
     return middle + solve(half @ weights) / scale + shift * weights.sum(axis=0), error
 
 
@@ -79,14 +95,14 @@ def _regress(covariance: Floats, values: Floats) -> tuple[Floats, float]:
     return weights, 1.2 * float(np.median(np.linalg.norm(weights, axis=1) / np.diag(precision)))
 
 
-def _places(survey: Survey, dim: int) -> tuple[Floats, sparse.csr_matrix]:
-    """The distinct known positions (K, dim), and (K, S) the mean over the scans at each."""
+def _places(survey: Survey, dim: int) -> tuple[Floats, Floats, sparse.csr_matrix]:
+    """Distinct known positions (K, dim), their stated variances (K,), and (K, S) the mean over the scans at each."""
     known = np.flatnonzero(survey.has_position)
     places, place = np.unique(known_path(survey, dim)[known], axis=0, return_inverse=True)
     place = place.ravel()
     mean = sparse.csr_matrix((1 / np.bincount(place)[place], (place, known)), (len(places), len(survey)))
     step = 1 + len(places) // MOST_KNOWN
-    return places[::step], mean[::step]
+    return places[::step], mean[::step] @ known_variance(survey), mean[::step]
 
 
 def _similar_scans(profiles: sparse.csr_matrix, count: int) -> sparse.csr_matrix:

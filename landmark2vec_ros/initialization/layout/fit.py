@@ -24,7 +24,7 @@ from ...progress import Progress
 from ...settings import UNSET, TrainSettings
 from ...smoother.priors import ANCHOR_SIGMA
 from ...survey import Survey
-from .bending import bend, known_path, spline
+from .bending import bend, known_path, onto_known, spline
 from .blocks import width
 from .layout import PEAK, Layout, refine
 from .trials import sample, surveyed, try_starts
@@ -54,10 +54,9 @@ def fit_variational(survey: Survey, anchors: Floats, settings: TrainSettings, pr
 
     path, path_sigma = np.full((len(survey), 4), np.nan), np.full(len(survey), np.nan)
     path[rows], path_sigma[rows] = estimate.path, estimate.path_sigma
-    placed = survey.has_position
-    path[placed], path[placed, 2] = survey.known[placed], 0.0
-    path_sigma[placed] = np.nan_to_num(survey.known_sigma[placed])
-    path[placed, :dim] = known[placed]
+    placed = survey.has_position & ~(path_sigma < survey.known_sigma)  # unless the readings improved on it
+    path[placed, :3], path[placed, :dim] = 0.0, known[placed]
+    path[:, 3], path_sigma[placed] = survey.known[:, 3], np.nan_to_num(survey.known_sigma[placed])
     return replace(estimate, path=path, path_sigma=path_sigma)
 
 
@@ -66,7 +65,7 @@ def _place(
 ) -> Estimate:
     dim, trials = settings.dim, try_starts(survey, anchors, settings, rng, progress)
     progress("refining the map", 0.0)
-    layout, known = Layout.around(survey, trials.positions), known_path(survey, dim)
+    layout = Layout.around(survey, trials.positions)
     if trials.share < WALLED:
         layout, bending = _in_the_open(survey, anchors, layout, settings, trials.shadowed)
     else:
@@ -74,7 +73,6 @@ def _place(
     layout = replace(
         layout,
         positions=np.where(np.isnan(anchors[:, :dim]), layout.positions, anchors[:, :dim]),
-        path=np.where(np.isnan(known), layout.path, known),
         heights=np.where(np.isnan(anchors[:, 2]), layout.heights, anchors[:, 2]),
     )
 
@@ -110,7 +108,8 @@ def _in_the_open(
     framed, error = bend(survey, anchors, free, OPEN_SLACK)
     shaped = refine(survey, framed, anchors, known, settings, shadowed, STEPS // 3)
     back = align(shaped.positions, framed.positions, "similarity")
-    return replace(shaped, positions=back(shaped.positions), path=back(shaped.path)), error / np.sqrt(given)
+    path = np.where(shaped.path_sigma[:, None] > 0, back(shaped.path), shaped.path)
+    return replace(shaped, positions=back(shaped.positions), path=path), error / np.sqrt(given)
 
 
 def _behind_walls(survey: Survey, anchors: Floats, layout: Layout) -> tuple[Layout, float]:
@@ -124,9 +123,8 @@ def _behind_walls(survey: Survey, anchors: Floats, layout: Layout) -> tuple[Layo
         layout, error = bend(survey, anchors, peaks)
         if linked := spline(survey, layout.path.shape[1]):
             layout, error = replace(layout, path=linked[0]), linked[1]
-    known = known_path(survey, layout.path.shape[1])
-    path = np.where(np.isnan(known), layout.path, known)
-    return replace(layout, positions=weighted_centroids(survey, path, PEAK), path=path), error / 2
+    layout = onto_known(survey, layout)
+    return replace(layout, positions=weighted_centroids(survey, layout.path, PEAK)), error / 2
 
 
 def _sampling_sigma(survey: Survey, estimate: Estimate, dim: int) -> Floats:

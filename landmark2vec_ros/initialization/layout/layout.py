@@ -18,6 +18,7 @@ from .blocks import blocks
 from .likelihood import HEIGHT, Knowledge, Likelihood
 
 PEAK = 3.0  # the power of the strengths that picks out the strongest readings
+EXACT = 0.1  # units; a known position that is better than this is held, as readings cannot improve it
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Layout:
 def refine(
     survey: Survey, start: Layout, anchors: Floats, known: Floats, settings: TrainSettings, shadowed: float, steps: int
 ) -> Layout:
-    """A likelier layout, with `anchors` (L, 3) held and scans at `known` (S, dim) wherever those are not NaN."""
+    """A likelier layout, with `anchors` (L, 3) and `known` positions (S, dim) as priors where they are not NaN."""
     unit, origin, dim = start.unit, start.path.mean(axis=0), settings.dim
     path = np.where(np.isnan(known), start.path, known)
     falloff = -DECIBELS / 2 * np.log((_distances(survey, start.positions, path) / unit) ** 2 + HEIGHT**2)
@@ -61,7 +62,10 @@ def refine(
     exponent = float(np.clip(covariance[0, 1] / (covariance[0, 0] + 1e-9), *EXPONENTS))
     excess, mounted = survey.value - exponent * falloff, float(survey.mount[:, 2].mean())
     heights = anchors[:, 2] - mounted if dim == 2 else np.full(len(anchors), np.nan)
-    knowledge = Knowledge((anchors[:, :dim] - origin) / unit, known, heights / unit, settings.exponent)
+    sigma = np.where(np.isnan(known[:, 0]), np.nan, np.nan_to_num(survey.known_sigma)) / unit
+    sigma[sigma < EXACT] = 0.0
+    stated = (anchors[:, :dim] - origin) / unit, (known - origin) / unit
+    knowledge = Knowledge(*stated, sigma, heights / unit, settings.exponent)
 
     likelihood = Likelihood(survey, blocks(survey, path), knowledge, shadowed)
     scaled = (start.positions - origin) / unit, (path - origin) / unit
@@ -70,8 +74,8 @@ def refine(
 
     found = {name: term.double().numpy() for name, term in terms.items()}
     heights = mounted + np.where(np.isnan(heights), unit * np.exp(found["log_height"]), heights)
-    path = np.where(np.isnan(known), origin + unit * found["path"], known)
-    path_sigma = unit * np.sqrt(dim) * np.exp(found["log_spread"][:, 0]) * np.isnan(known[:, 0])
+    path = np.where(sigma[:, None] == 0, known, origin + unit * found["path"])
+    path_sigma = unit * np.sqrt(dim) * np.exp(found["log_spread"][:, 0]) * (sigma != 0)
     return Layout(origin + unit * found["positions"], path, path_sigma, unit, heights, losses)
 
 

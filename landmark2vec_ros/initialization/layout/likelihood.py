@@ -7,6 +7,8 @@ which takes up what obstacles do to distant readings: those would otherwise push
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -33,6 +35,7 @@ HEIGHT = 0.3  # of the landmarks above the sensor, to start from
 SHADOWING_LENGTH = 2.0
 WAVES = 20  # plane waves that make up a field
 HEARING = 0.4  # weight of what was and was not heard, since readings go missing together
+EVIDENCE = 20  # scans for each landmark that a shadowed site is worth, as more of them repeat each other
 RATE = 0.05
 
 Terms = dict[str, "Tensor"]
@@ -40,6 +43,17 @@ Terms = dict[str, "Tensor"]
 
 def tensor(array: object) -> Tensor:
     return torch.tensor(np.asarray(array), dtype=torch.float32).contiguous()
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Threads that wait for each other after every small product are over ten times slower on a busy machine."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def frequencies(dim: int) -> Floats:
@@ -56,6 +70,7 @@ class Knowledge:
 
     anchors: Floats  # (L, dim)
     path: Floats  # (S, dim)
+    path_sigma: Floats  # (S,) its RMS error; 0 holds the scan there
     heights: Floats  # (L,) above the sensor
     exponent: float
 
@@ -66,8 +81,12 @@ class Likelihood:
     def __init__(self, survey: Survey, blocks: list[Block], known: Knowledge, shadowed: float) -> None:
         """`shadowed`, from 0 to 1, gives the fields their room, and draws scans and landmarks together."""
         self.shadowed, self.exponent, self.centre = shadowed, known.exponent, float(survey.value.mean())
+        self.weight = min(1.0, EVIDENCE * len(survey.ids) / (len(survey) * shadowed**2 + 1e-9))
         self.frequencies = tensor(frequencies(known.path.shape[1]))
-        self.free = tensor(np.isnan(known.path[:, :1]))
+        self.free = tensor(known.path_sigma[:, None] != 0)
+        self.known = tensor(np.nan_to_num(known.path))
+        sigma = np.where(known.path_sigma > 0, known.path_sigma, np.inf)
+        self.known_precision = tensor(known.path.shape[1] / sigma**2)
         self.anchors, self.heights = tensor(known.anchors), tensor(known.heights)
         self.blocks = []
         for block in blocks:
@@ -107,6 +126,7 @@ class Likelihood:
         free, log_spread = self.free, terms["log_spread"]
         path = terms["path"].detach().lerp(terms["path"] + log_spread.exp() * jitter, free)
         prior = (1 - self.shadowed / 2) * self._log_path_prior(terms, path)
+        prior = prior - self.known_precision * ((path - self.known) ** 2).sum(dim=1) / 2
         scans = free[:, 0] @ (path.shape[1] * log_spread[:, 0] + prior)
 
         phase = path @ self.frequencies
@@ -130,7 +150,7 @@ class Likelihood:
                 scans = scans + HEARING * torch.addcmul(1.0001 - heard, heard - unheard, chance).log().sum()
             if self.shadowed:  # the rest of a scan's prior: it is near some landmark
                 scans = scans + self.shadowed / 2 * (free[rows, 0] @ (HEIGHT + squared).pow(-2).sum(dim=1).log())
-        return -scans - self._log_prior(terms)
+        return -self.weight * scans - self._log_prior(terms)
 
     def _log_path_prior(self, terms: Terms, path: Tensor) -> Tensor:
         """(S,) A scan is somewhere in the site and, if it has a time, most likely near the one before it."""
@@ -150,6 +170,7 @@ class Likelihood:
         offset = (terms["positions"] - self.anchors.nan_to_num()) * ~self.anchors.isnan()
         return -0.5 * squares - 3 * torch.sqrt(1 + (offset**2).sum(dim=1) / ANCHOR_SLACK**2).sum()
 
+    @one_thread()
     def climb(self, terms: Terms, steps: int, seed: int) -> tuple[Terms, Floats]:
         """Better terms after some steps of Adam, and the loss (steps,) on the way.
 

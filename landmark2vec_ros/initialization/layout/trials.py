@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 from scipy import sparse
 from scipy.spatial import cKDTree
+from scipy.special import softmax
 
 from ...arrays import Floats, Ints
 from ...geometry import align
@@ -33,7 +34,7 @@ SHADOWED = (0.05, 0.15)  # shadowed shares between which a site goes from ideal 
 class Trials:
     """The consensus of the tries."""
 
-    positions: Floats  # (L, dim) their mean
+    positions: Floats  # (L, dim) their mean, the likelier counting more
     scatter: Floats  # (L,) their RMS distance from it, in units of a `Layout`
     share: float  # see `shadowed_share`
     scans: int  # that they used
@@ -76,10 +77,13 @@ def try_starts(
         tries.append(refine(few, Layout.around(few, start), anchors, known, settings, 0.0, STEPS))
     share = min(shadowed_share(few, layout.estimate(few, settings)) for layout in tries[:2])
 
-    best = min(tries, key=lambda layout: layout.losses[-10:].mean())
+    loss = np.array([layout.losses[-10:].mean() for layout in tries])
+    # The likelihood says less where the model is wrong.
+    temperature = max(share, SHADOWED[0]) * len(few) * np.sqrt(few.sizes.mean())
+    weight, best = softmax(-loss / temperature), tries[int(loss.argmin())]
     aligned = np.array([align(layout.positions, best.positions, "similarity")(layout.positions) for layout in tries])
-    mean = aligned.mean(axis=0)
-    scatter = np.sqrt(((aligned - mean) ** 2).sum(axis=2).mean(axis=0)) / Layout.around(few, mean).unit
+    mean = np.tensordot(weight, aligned, 1)
+    scatter = np.sqrt(weight @ ((aligned - mean) ** 2).sum(axis=2)) / Layout.around(few, mean).unit
     return Trials(mean, scatter, share, len(few), best.losses)
 
 
