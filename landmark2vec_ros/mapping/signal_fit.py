@@ -121,6 +121,11 @@ def _by_id(
     if not placed.any():
         raise DegenerateError("the readings place no landmark; record a longer drive through the whole site")
     quality.left_out.update({ids[row]: "too few readings to place it" for row in np.flatnonzero(~placed)})
+    if estimate.twice is not None:
+        twice = [ids[row] for row in np.flatnonzero(estimate.twice[rows])]
+        quality.left_out.update(dict.fromkeys(twice, "read at two places, so two landmarks have this id"))
+        quality.warnings.extend(f"Two landmarks have the id {name}, which is left off; change one." for name in twice)
+        placed &= ~estimate.twice[rows]
     if shared := len(rows) - len(anchors):
         quality.figures["ids_sharing_a_device"] = shared
     rows, offset = rows[placed], screened.devices.offset[placed]

@@ -11,6 +11,7 @@ from ..arrays import Bools, Floats
 from ..checks.ambiguity import rival_variance
 from ..errors import DegenerateError
 from ..geometry import Transform, spanned_dimensions, wrap
+from ..initialization.association import associated
 from ..initialization.folding import refolded
 from ..initialization.known_points import from_known_points, tied_down
 from ..initialization.loop_closure import find_loops
@@ -69,7 +70,11 @@ def smooth(
     problem, blank = coarsely(timeline)
     problem, coarse = problem.holding("delay") if signal.fades else problem, problem.graph
     progress(STAGE, 0.05)
-    state = likeliest(problem, starts(problem, blank))
+
+    def solve(part: Problem) -> State:
+        return likeliest(part, starts(part, blank))
+
+    problem, state, rejections = (problem, solve(problem), None) if signal.fades else associated(problem, count, solve)
     progress(STAGE, 0.4)
     problem, state = _learn(problem, state)
     rivals: Floats = np.zeros(count)
@@ -86,11 +91,14 @@ def smooth(
     progress(STAGE, 0.7)
 
     fine = _fine_graph(survey, timeline, rng, loops)
+    fine = fine if rejections is None else rejections.sifted(fine)
     history: list[float] = []
     problem, state = _learn(*learn_correlations(problem.on(fine), _carried(problem, state, fine, timeline)), history)
     progress(STAGE, 0.9)
     estimate = _estimate(problem, state, timeline, rivals, ruler_variance)
     progress(STAGE, 1.0)
+    if rejections is not None:
+        estimate = replace(estimate, twice=rejections.twice)
     return replace(estimate, curves={"loss per reading": np.array(history)})
 
 

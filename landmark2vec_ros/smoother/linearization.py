@@ -26,6 +26,8 @@ class Linearization:
         scales = [precision * root for precision, root in zip(self.precisions, roots, strict=True)]
         self.roots, self.jacobian = np.concatenate(roots), jacobian(factors, scales, self.free)
         self.damping = self._damping(scales[0] if damped and np.isfinite(problem.clear) else None)[self.free]
+        if not damped:  # or the holds on all of a loose part's variables would add up to a firm one
+            self.damping /= len(state.poses)
         self.equations = NormalEquations(self.jacobian, self.damping, int(self.free[: state.poses.size].sum()))
 
     def step(self) -> Floats:

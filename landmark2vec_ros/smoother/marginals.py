@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Bools, Floats
 from .factors import all_factors
 from .linearization import Linearization
 from .problem import Problem
 from .variables import State
 
-DRAWS = 16  # at a time, and three times as many in all
+DRAWS, AT_ONCE = 48, 16
 INEFFICIENCY = 1.25  # robust weights overstate what a reading says by this factor, for normal noise
 
 
@@ -26,22 +26,31 @@ class Marginals:
     scale: float  # relative variance of the map's size, given the terms that are held
 
 
+def error_draws(problem: Problem, state: State, count: int) -> tuple[Bools, Floats]:
+    """(U,) which variables are free, and (free, count) errors of them such as the fit may have made."""
+    linear, rng = Linearization(problem, state, all_factors(problem, state), damped=False), np.random.default_rng(1)
+    draws = [linear.errors(min(AT_ONCE, count - first), rng) for first in range(0, count, AT_ONCE)]
+    return linear.free, INEFFICIENCY * np.hstack(draws)
+
+
 def marginals(problem: Problem, state: State, *, framed: bool) -> Marginals:
     """Those of a fitted state, which is `framed` if known points leave it no freedom to move or turn."""
-    linear, rng = Linearization(problem, state, all_factors(problem, state), damped=False), np.random.default_rng(1)
-    errors: Floats = np.zeros((len(linear.free), 3 * DRAWS))
-    errors[linear.free] = INEFFICIENCY * np.hstack([linear.errors(DRAWS, rng) for _ in range(3)])
+    free, draws = error_draws(problem, state, DRAWS)
+    errors: Floats = np.zeros((len(free), DRAWS))
+    errors[free] = draws
     dim, upright = problem.dim, problem.graph.oriented
     path, landmarks = (part[:, :dim] for part in state.split(errors)[:2])
     own_path, path_scale = _aligned(state.poses[:, :dim], path, upright)
     own_landmarks, scale = _aligned(state.landmarks[:, :dim], landmarks, upright)
+    points = np.vstack([state.landmarks[:, :dim], state.poses[:, :dim]])
     if len(landmarks) <= dim:  # aligned by themselves, so few would have hardly any error left
-        points = np.vstack([state.landmarks[:, :dim], state.poses[:, :dim]])
         own_landmarks = _aligned(points, np.vstack([landmarks, path]), upright)[0][: len(landmarks)]
     if not framed:
         landmarks, path = own_landmarks, own_path
     scale_variance = float(min(np.mean(scale**2), np.mean(path_scale**2)))
-    return Marginals((landmarks**2).sum(axis=1).mean(axis=1), (path**2).sum(axis=1).mean(axis=1), scale_variance)
+    anywhere = float((np.ptp(points, axis=0) ** 2).sum())  # no error is larger than the site
+    of_landmarks, of_path = (np.minimum((part**2).sum(axis=1).mean(axis=1), anywhere) for part in (landmarks, path))
+    return Marginals(of_landmarks, of_path, scale_variance)
 
 
 def _aligned(points: Floats, errors: Floats, upright: bool) -> tuple[Floats, Floats]:

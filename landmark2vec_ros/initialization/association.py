@@ -1,0 +1,117 @@
+"""Data association: which passes of an id are of one landmark, and which are misread or of a second with that id.
+
+One wrong reading that closes a loop can fold a whole map, and a robust loss cannot undo a start. So passes that share
+no company with their id's others are withheld, and come back only if a fit without them can explain them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from ..arrays import Bools, Floats, Ints
+from ..mapping.residuals import grouped_quantiles
+from ..smoother.factors import readings
+from ..smoother.graph import Graph
+from ..smoother.marginals import error_draws
+from ..smoother.problem import Problem
+from ..smoother.variables import State
+
+PAUSE = 10.0  # s without an id, after which a new pass of it begins
+ALIKE = 0.2  # cosine between the company of two passes, from which they are at one place
+PLAUSIBLE = 4.0  # standard deviations within which withheld readings are explained
+RIVAL = 0.15  # share of an id's readings that makes a second landmark of them, and not a slip
+
+
+@dataclass(frozen=True)
+class Rejections:
+    """N passes that are not of the landmark whose id they bear."""
+
+    landmark: Ints  # (N,)
+    span: Floats  # (2, N) their first and last times on the clock
+    twice: Bools  # (L,) the ids that two landmarks share
+
+    def sifted(self, graph: Graph) -> Graph:
+        """A graph without the readings of those passes."""
+        seen, clock, keep = graph.readings, _clock(graph), np.ones(len(graph.readings), dtype=bool)
+        for landmark, first, last in zip(self.landmark, *self.span, strict=True):
+            keep &= (seen.landmark != landmark) | (clock < first - PAUSE / 2) | (clock > last + PAUSE / 2)
+        return graph if keep.all() else replace(graph, readings=seen.take(keep))
+
+
+def associated(problem: Problem, count: int, solve: Callable[[Problem], State]) -> tuple[Problem, State, Rejections]:
+    """The problem without the passes that belong to none of its `count` landmarks, and what `solve` makes of it."""
+    graph, seen = problem.graph, problem.graph.readings
+    visit, place = _visits(graph, count)
+    size = np.bincount(place)
+    largest = np.zeros(count)
+    np.maximum.at(largest, seen.landmark, size[place] + place / len(size))
+    withheld = size[place] + place / len(size) < largest[seen.landmark]
+
+    def without(unwanted: Bools) -> Problem:
+        return problem.on(replace(graph, readings=seen.take(~unwanted))) if unwanted.any() else problem
+
+    state, rejected = solve(without(withheld)), withheld
+    if withheld.any():
+        misfit = grouped_quantiles(_innovations(without(withheld), problem, state), place, len(size), [0.5])[0]
+        lone = size < np.median(np.bincount(visit)) / 3  # too few to outvote a slip, and so to close a loop
+        rejected = withheld & ((misfit > PLAUSIBLE) | lone)[place]
+        if (withheld & ~rejected).any():
+            state = solve(without(rejected))
+        rival = rejected & ~lone[place] & (size[place] > RIVAL * np.bincount(seen.landmark)[seen.landmark])
+    else:
+        rival = withheld
+    clock, (_, first, number) = _clock(graph)[rejected], np.unique(visit[rejected], True, True)
+    span = grouped_quantiles(clock, number, len(first), [0.0, 1.0])
+    twice = np.bincount(seen.landmark[rival], minlength=count) > 0
+    return without(rejected), state, Rejections(seen.landmark[rejected][first], span, twice)
+
+
+def _clock(graph: Graph) -> Floats:
+    seen = graph.readings
+    return graph.clock[seen.before] + seen.share * (graph.clock[seen.after] - graph.clock[seen.before])
+
+
+def _visits(graph: Graph, count: int) -> tuple[Ints, Ints]:
+    """(N,) each reading's pass, and its place: a number that it shares with the passes of its id in like company."""
+    clock, seen = _clock(graph), graph.readings
+    by_time = np.argsort(clock, kind="stable")
+    clock, landmark, chain = clock[by_time], seen.landmark[by_time], graph.chain[seen.nearest[by_time]]
+    order = np.argsort(landmark, kind="stable")
+    fresh = np.append(True, (np.diff(landmark[order]) != 0) | (np.diff(chain[order]) != 0))
+    fresh[1:] |= np.diff(clock[order]) > PAUSE
+    first, last = order[fresh], order[np.append(fresh[1:], True)]
+
+    reach = int(2 * np.median(np.diff(np.append(np.flatnonzero(fresh), len(order))))) + 1  # to the ids either side
+    low = np.maximum(first - reach, np.searchsorted(chain, chain[first]))
+    high = np.minimum(last + reach + 1, np.searchsorted(chain, chain[first], "right"))
+    owner = np.repeat(np.arange(len(first)), high - low)
+    other = landmark[np.arange(len(owner)) + np.repeat(high - np.cumsum(high - low), high - low)]
+    # A column for each pair of ids, so that only the passes of one id are ever compared.
+    pair = np.unique(landmark[first][owner] * np.int64(count) + other, return_inverse=True)[1]
+    company = sparse.csr_matrix(((other != landmark[first][owner]) * 1.0, (owner, pair)))
+    norm = np.sqrt(np.asarray(company.power(2).sum(axis=1)).ravel())
+    company = sparse.diags(1 / np.maximum(norm, 1)) @ company
+    place = connected_components(company @ company.T > ALIKE, directed=False)[1]
+    place = np.unique(np.where(norm > 0, place, -1 - landmark[first]), return_inverse=True)[1]
+    visit = np.empty(len(order), dtype=int)
+    visit[by_time[order]] = np.cumsum(fresh) - 1
+    return visit, place[visit]
+
+
+def _innovations(fitted: Problem, whole: Problem, state: State) -> Floats:
+    """(N,) how far each reading of the whole problem is from a fit to part of it, in deviations of both."""
+    free, errors = error_draws(fitted, state, 8)
+    tiny = 1e-6  # so that the errors act as the linear ones that they are, however large
+    moved = [list(readings(whole, state.stepped(free, tiny * error))) for error in errors.T]
+    rows = np.arange(len(whole.graph.readings)), np.flatnonzero(np.isfinite(whole.graph.readings.bearing))
+    misfit = np.zeros(len(rows[0]))
+    for kind, factor in enumerate(readings(whole, state)):
+        spread = np.mean([(each[kind].residual - factor.residual) ** 2 for each in moved], axis=0) / tiny**2
+        whitened = np.abs(factor.residual) / np.sqrt(spread + factor.spread(factor.residual) ** 2)
+        misfit[rows[kind]] = np.maximum(misfit[rows[kind]], whitened)
+    return misfit
