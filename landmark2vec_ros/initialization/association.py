@@ -25,6 +25,9 @@ PAUSE = 10.0  # s without an id, after which a new pass of it begins
 ALIKE = 0.2  # cosine between the company of two passes, from which they are at one place
 PLAUSIBLE = 4.0  # standard deviations within which withheld readings are explained
 RIVAL = 0.15  # share of an id's readings that makes a second landmark of them, and not a slip
+FEWEST = 3  # readings at one place that are no slip, unless the sensor is so slow that passes are seldom longer
+TWICE = "read at two places, so two landmarks have this id"
+GLIMPSED = "only glimpsed, so it may be a misread id"
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Rejections:
 
     landmark: Ints  # (N,)
     span: Floats  # (2, N) their first and last times on the clock
-    twice: Bools  # (L,) the ids that two landmarks share
+    reasons: dict[int, str]  # why a landmark is not to be on the map at all
 
     def sifted(self, graph: Graph) -> Graph:
         """A graph without the readings of those passes."""
@@ -55,20 +58,19 @@ def associated(problem: Problem, count: int, solve: Callable[[Problem], State]) 
     def without(unwanted: Bools) -> Problem:
         return problem.on(replace(graph, readings=seen.take(~unwanted))) if unwanted.any() else problem
 
+    lone = (size < min(FEWEST, np.median(np.bincount(visit)) / FEWEST))[place]
     state, rejected = solve(without(withheld)), withheld
-    if withheld.any():
+    if (withheld & ~lone).any():
         misfit = grouped_quantiles(_innovations(without(withheld), problem, state), place, len(size), [0.5])[0]
-        lone = size < np.median(np.bincount(visit)) / 3  # too few to outvote a slip, and so to close a loop
-        rejected = withheld & ((misfit > PLAUSIBLE) | lone)[place]
+        rejected = withheld & ((misfit > PLAUSIBLE)[place] | lone)
         if (withheld & ~rejected).any():
             state = solve(without(rejected))
-        rival = rejected & ~lone[place] & (size[place] > RIVAL * np.bincount(seen.landmark)[seen.landmark])
-    else:
-        rival = withheld
+    rival = rejected & ~lone & (size[place] > RIVAL * np.bincount(seen.landmark)[seen.landmark])
+    reasons = dict.fromkeys(seen.landmark[lone & ~withheld].tolist(), GLIMPSED)
+    reasons |= dict.fromkeys(seen.landmark[rival].tolist(), TWICE)
     clock, (_, first, number) = _clock(graph)[rejected], np.unique(visit[rejected], True, True)
     span = grouped_quantiles(clock, number, len(first), [0.0, 1.0])
-    twice = np.bincount(seen.landmark[rival], minlength=count) > 0
-    return without(rejected), state, Rejections(seen.landmark[rejected][first], span, twice)
+    return without(rejected), state, Rejections(seen.landmark[rejected][first], span, reasons)
 
 
 def _clock(graph: Graph) -> Floats:

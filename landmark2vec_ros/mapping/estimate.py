@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from ..arrays import Bools, Floats
+from ..arrays import Floats
 from ..models import MotionModel, SignalModel
 
 
@@ -24,7 +24,7 @@ class Estimate:
     figures: dict[str, float] = field(default_factory=dict)  # named numbers for the map's quality figures
     others: tuple[SignalModel, ...] = ()  # of the other sensors
     mounts: Floats | None = None  # (C, 3) x, y and yaw of each sensor on the base, where that was learned
-    twice: Bools | None = None  # (L,) the ids that two landmarks at different places share
+    unfit: dict[int, str] = field(default_factory=dict)  # landmarks that are to be left off the map, and why
 
     @property
     def models(self) -> tuple[SignalModel, ...]:

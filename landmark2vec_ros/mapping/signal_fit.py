@@ -117,15 +117,11 @@ def _by_id(
 ) -> SignalFit:
     """From an estimate and anchors with a row for each device, to a row for each id that could be placed."""
     ids, rows = screened.survey.ids, screened.devices.fitted_row
-    placed = np.isfinite(estimate.positions[:, :2].sum(axis=1) + estimate.sigma)[rows]
+    placed = np.isfinite(estimate.positions[:, :2].sum(axis=1) + estimate.sigma)[rows] & ~np.isin(rows, [*estimate.unfit])
     if not placed.any():
         raise DegenerateError("the readings place no landmark; record a longer drive through the whole site")
-    quality.left_out.update({ids[row]: "too few readings to place it" for row in np.flatnonzero(~placed)})
-    if estimate.twice is not None:
-        twice = [ids[row] for row in np.flatnonzero(estimate.twice[rows])]
-        quality.left_out.update(dict.fromkeys(twice, "read at two places, so two landmarks have this id"))
-        quality.warnings.extend(f"Two landmarks have the id {name}, which is left off; change one." for name in twice)
-        placed &= ~estimate.twice[rows]
+    for row in np.flatnonzero(~placed):
+        quality.left_out[ids[row]] = estimate.unfit.get(rows[row], "too few readings to place it")
     if shared := len(rows) - len(anchors):
         quality.figures["ids_sharing_a_device"] = shared
     rows, offset = rows[placed], screened.devices.offset[placed]

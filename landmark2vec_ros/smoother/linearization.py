@@ -25,10 +25,10 @@ class Linearization:
         roots = [np.sqrt(factor.emphasis * factor.weight) for factor in factors]
         scales = [precision * root for precision, root in zip(self.precisions, roots, strict=True)]
         self.roots, self.jacobian = np.concatenate(roots), jacobian(factors, scales, self.free)
-        self.damping = self._damping(scales[0] if damped and np.isfinite(problem.clear) else None)[self.free]
+        damping = self._damping(scales[0] if damped and np.isfinite(problem.clear) else None)[self.free]
         if not damped:  # or the holds on all of a loose part's variables would add up to a firm one
-            self.damping /= len(state.poses)
-        self.equations = NormalEquations(self.jacobian, self.damping, int(self.free[: state.poses.size].sum()))
+            damping /= len(state.poses)
+        self.equations = NormalEquations(self.jacobian, damping, int(self.free[: state.poses.size].sum()))
 
     def step(self) -> Floats:
         """The Gauss-Newton step of the free variables."""
@@ -59,7 +59,7 @@ class Linearization:
         return np.vstack(draws)
 
     def _fit(self, noise: Floats, rng: np.random.Generator) -> Floats:
-        hold = np.sqrt(self.damping)[:, None] * _signs(rng, len(self.damping), noise.shape[1])
+        hold = np.sqrt(self.equations.damping)[:, None] * _signs(rng, self.jacobian.shape[1], noise.shape[1])
         return self.equations.solve(self.jacobian.T @ (self.roots[:, None] * noise) + hold)
 
     def _damping(self, level_scale: Floats | None) -> Floats:

@@ -18,7 +18,7 @@ DIRECT_WORK = 2e9  # multiplications that forming the Schur complement may take;
 DIRECT_SIZE = 4e7  # numbers that it may hold in memory
 CG_STEPS = 300
 CG_TOLERANCE = 1e-3
-ROUNDING = 1e-11  # of the diagonal, added to it so that the factorization cannot fail
+ROUNDING = 1e-13  # of the diagonal, added to it so that the factorization cannot fail
 
 
 def jacobian(factors: Sequence[Factor], row_scales: Sequence[Floats], free: Bools) -> sparse.csr_matrix:
@@ -46,7 +46,8 @@ class NormalEquations:
 
     def __init__(self, matrix: sparse.csr_matrix, damping: Floats, path_size: int) -> None:
         hessian = matrix.T.tocsr() @ matrix
-        hessian += sparse.diags(damping + ROUNDING * hessian.diagonal(), format="csr")
+        self.damping = damping + ROUNDING * hessian.diagonal()
+        hessian += sparse.diags(self.damping, format="csr")
         self.size, rest, top = path_size, matrix.shape[1] - path_size, hessian[:path_size]
         block, self.coupling, corner = top[:, :path_size].tocoo(), top[:, path_size:], hessian[path_size:, path_size:]
         below, self._factor = block.row - block.col, None
