@@ -30,6 +30,7 @@ from ..smoother.marginals import marginals
 from ..smoother.optimizer import descend, losses
 from ..smoother.priors import LandmarkPriors
 from ..smoother.problem import Problem, build_problem
+from ..smoother.selection import with_shown_mounts, with_shown_scale
 from ..smoother.timeline import Timeline
 from ..smoother.variables import GAIN, YAW, State, own
 from ..survey import Survey
@@ -90,10 +91,14 @@ def smooth(
         rivals *= len(coarse.known) < len(coarse) / 2  # a known path leaves no fold open
     progress(STAGE, 0.7)
 
+    history: list[float] = []
+    if not signal.fades:  # hung again, as for the loops
+        timeline, state = replace(timeline, delay=state.site["delay"]), state.with_site(delay=0.0)
     fine = _fine_graph(survey, timeline, rng, loops)
     fine = fine if rejections is None else rejections.sifted(fine)
-    history: list[float] = []
-    problem, state = _learn(*learn_correlations(problem.on(fine), _carried(problem, state, fine, timeline)), history)
+    problem, state = learn_correlations(problem.on(fine), _carried(problem, state, fine, timeline))
+    problem, state = with_shown_mounts(*learn_correlations(problem, descend(problem, state, 4, history)))
+    problem, state = with_shown_scale(problem, descend(problem, reseat(problem, state), 8, history))
     progress(STAGE, 0.9)
     estimate = _estimate(problem, state, timeline, rivals, ruler_variance)
     progress(STAGE, 1.0)
@@ -240,7 +245,10 @@ def _estimate(problem: Problem, state: State, timeline: Timeline, rivals: Floats
             path_variance = path_variance + 2 * rivals[priors.given].mean() / priors.given.sum()
         ruler_variance = priors.scale_sigma**2
 
-    points = path_points(graph, timeline, timeline.clock)
+    # A slow scan is stamped after it was taken. Any other delay is odometry's, since readings cannot come early.
+    delay = timeline.delay + state.site["delay"]
+    lag = min(delay, 0.0) if state.signal.fades else delay
+    points = path_points(graph, timeline, timeline.clock - lag * timeline.driven)
     path, has_yaw = points.poses(state.poses)[0], graph.headed[points.nearest]
     path[:, YAW] = np.where(has_yaw, wrap(path[:, YAW]), np.nan)
     between = (points.before < points.after) & (graph.clock[points.after] - graph.clock[points.before] <= PROMPT)
@@ -262,8 +270,8 @@ def _estimate(problem: Problem, state: State, timeline: Timeline, rivals: Floats
         models[0],
         np.where(placed[:, None], path, np.nan),
         np.where(placed, np.sqrt(path_variance[points.nearest]), np.nan),
-        replace(state.motion, delay=timeline.delay, scale=state.motion.scale if graph.driven.any() else 1.0),
-        float(np.sqrt(found.scale + ruler_variance)),
+        replace(state.motion, delay=delay - lag, lag=lag, scale=state.motion.scale if graph.driven.any() else 1.0),
+        float(np.sqrt(min(found.scale, SCALE_ERROR**2 if state.signal.metric else 1.0) + ruler_variance)),
         figures=figures,
         others=tuple(models[1:]),
         mounts=state.mounts,

@@ -30,7 +30,8 @@ class MotionModel:
     drift: Any = 0.0  # rad to add per metre forward, as unequal wheels need; a number, or one for each step
     drift_rate: float = 0.0  # rad to add per second
     slip: float = 0.0  # rad from the direction that odometry moves in to the true one, as a skewed sensor sees it
-    delay: float = 0.0  # s by which a reading's stamp is later than odometry's for the place where it was taken
+    lag: float = 0.0  # s to add to odometry's stamps, to put them on the clock of the readings
+    delay: float = 0.0  # s by which a slow scan is then stamped after it was taken
     forward_noise: float = 0.05  # m per √m
     side_noise: float = 0.05  # m per √m
     yaw_noise: float = 0.03  # rad per √m

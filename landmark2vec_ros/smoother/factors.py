@@ -99,8 +99,10 @@ def readings(problem: Problem, state: State) -> Iterator[Factor]:
         yield from _by_pose(state, some, arm[rows], -gradient, turning)
         for axis in range(3):
             yield state.landmark_column(some.landmark, axis), gradient[:, axis]
-        if problem.frees("mount_x") or problem.frees("mount_yaw"):
-            for name, derivative in zip(MOUNT, (*rotate(-gradient[:, :2], -poses[rows, YAW]).T, turning), strict=True):
+        if any(map(problem.frees, (*MOUNT, "delay"))):
+            by_mount = rotate(-gradient * [1, 1, 0] + [0, 0, turning], -poses[rows, YAW])
+            yield state.site_column("delay"), -np.einsum("ni,ni->n", by_mount, some.velocity)
+            for name, derivative in zip(MOUNT, by_mount.T, strict=True):
                 yield state.sensor_column(name, some.sensor), derivative
 
     def level_partials() -> Partials:

@@ -62,6 +62,7 @@ class Readings(PathPoints):
     bearing: Floats  # on the axes of a level base, and likewise the next
     lean: Floats
     lever: Floats  # (N, 2) m from the middle of the antennas, where those are all that shows the heading; else zero
+    velocity: Floats  # (N, 3) m/s forward and left, and rad/s, by odometry
 
 
 @dataclass(frozen=True)

@@ -41,13 +41,15 @@ def sample_graph(
     antennas = ~driven & (not signal.fades)
     lever = _levers(survey.mount[rows], timeline.chain[scan]) * antennas[:, None]
     points.update(value=value, level=signal.level(value), bearing=bearing, lean=lean, lever=lever)
+    points["velocity"] = timeline.velocity(clock, 0.15) * (driven & (not signal.fades))[:, None]
     readings = Readings(**points, landmark=survey.landmark[rows], sensor=survey.sensor[rows])
 
     placed = np.flatnonzero(survey.has_position & (timeline.driven | np.isin(timeline.clock, loose_times)))
     known = KnownPoses(**hung(timeline.clock[placed]), pose=survey.known[placed], sigma=survey.known_sigma[placed])
     known = known.take(np.unique(known.nearest, return_index=True)[1])
+    sweep = np.array([1.0, 1.0, 0.0]) * signal.fades  # the delay is that of the signal being fitted
     here, there = (
-        LoopEnds(**hung(end), sigma=loops.sigma, patch=loops.patch, velocity=timeline.velocity(end))
+        LoopEnds(**hung(end), sigma=loops.sigma, patch=loops.patch, velocity=timeline.velocity(end, 1.0) * sweep)
         for end in loops.clock - timeline.delay
     )
     has_odometry = np.arange(len(chain)) < len(times)

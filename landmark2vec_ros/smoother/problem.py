@@ -128,7 +128,7 @@ def build_problem(
     readings, driven, motion = graph.readings, bool(graph.driven.any()), asdict(MotionModel())
     height = float(np.median(readings.arm[:, 2])) if np.isnan(settings.landmark_height) else settings.landmark_height
     priors = {"height": (height, 0.0)} | {name: (motion[name], driven * BIAS_SPREAD[name]) for name in BIAS_SPREAD}
-    if not len(graph.loops[0]):
+    if signal.fades and not len(graph.loops[0]):
         priors["delay"] = 0.0, 0.0
     if not (
         stated[readings.sensor[np.isfinite(readings.bearing)]].any() or np.isfinite(graph.known.pose[:, YAW]).any()

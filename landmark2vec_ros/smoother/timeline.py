@@ -75,10 +75,9 @@ class Timeline:
         """Likewise its z (N,)."""
         return np.interp(clock, self.sample_clock, self.sample_pose[:, 3])
 
-    def velocity(self, clock: Floats) -> Floats:
-        """Odometry's velocities (N, 3) in the base frame, over a second either side of times on the clock."""
-        moved = self.reckon(clock + 1) - self.reckon(clock - 1)
-        return rotate(moved * [0.5, 0.5, 0], -self.reckon(clock)[:, 2])
+    def velocity(self, clock: Floats, span: float) -> Floats:
+        """Odometry's velocities (N, 3) in the base frame, over `span` seconds either side of times on the clock."""
+        return rotate((self.reckon(clock + span) - self.reckon(clock - span)) / (2 * span), -self.reckon(clock)[:, 2])
 
     def of_readings(self, survey: Survey, rows: Ints) -> Floats:
         """The times on the clock of some of the survey's readings."""

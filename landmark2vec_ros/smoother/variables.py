@@ -63,11 +63,11 @@ class State:
         return np.array([[self.site[own(name, sensor)] for name in MOUNT] for sensor in self.sensors])
 
     def mounted(self, seen: Readings) -> Readings:
-        """Readings from where the learned mounts put their sensors."""
-        if not self.mounts.any():
+        """Readings from where the learned mounts and delay put their sensors."""
+        if not (self.mounts.any() or self.site["delay"]):
             return seen
-        mount = self.mounts[seen.sensor]
-        return replace(seen, arm=seen.arm + mount * [1, 1, 0], bearing=seen.bearing + mount[:, 2])
+        shift = self.mounts[seen.sensor] - self.site["delay"] * seen.velocity
+        return replace(seen, arm=seen.arm + shift * [1, 1, 0], bearing=seen.bearing + shift[:, 2])
 
     @cached_property
     def motion(self) -> MotionModel:

@@ -1,0 +1,44 @@
+"""Nuisance terms that are kept only where the survey shows them. Otherwise they soak up what the models get wrong."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from .marginals import error_draws
+from .optimizer import descend, losses
+from .problem import Problem
+from .variables import MOUNT, State, own
+
+SHOWN = 4.0  # standard deviations by which a mount must be off the base's origin
+NEGLIGIBLE = (0.04, 0.04, 0.01)  # and further by these m and rad, which a skid or a slow clock passes for
+WORTHWHILE = 0.05  # fall of the loss for each independent reading that a scale of the ranges must bring
+
+
+def with_shown_mounts(problem: Problem, state: State) -> tuple[Problem, State]:
+    """The fit with each sensor back at the base's origin, unless the drive clearly puts it elsewhere."""
+    if not any(map(problem.frees, MOUNT)):
+        return problem, state
+    free, errors = error_draws(problem, state, 16)
+    sigma = np.sqrt(np.mean([(state.stepped(free, error).mounts - state.mounts) ** 2 for error in errors.T], axis=0))
+    shown = (np.abs(state.mounts) > NEGLIGIBLE + SHOWN * sigma).any(axis=1)
+    return _holding(problem, state, {own(name, sensor): 0.0 for sensor in np.flatnonzero(~shown) for name in MOUNT})
+
+
+def with_shown_scale(problem: Problem, state: State) -> tuple[Problem, State]:
+    """The fit with ranges taken at their word, unless known points clearly give them another scale.
+
+    Among a few anchors and with no odometry, an offset, a scale and a smaller path can all stand in for each other.
+    """
+    if not state.signal.metric or problem.graph.driven.any() or not problem.scale_terms.keys() & problem.terms.keys():
+        return problem, state
+    plain, held = _holding(problem, state, dict.fromkeys(problem.scale_terms, 1.0))
+    held, state = descend(plain, held, 8), descend(problem, state, 4)
+    gain = -float(np.diff(losses(problem, [held, state]))[0])
+    return (problem, state) if gain > WORTHWHILE * problem.weight.sum() else (plain, held)
+
+
+def _holding(problem: Problem, state: State, values: dict[str, float]) -> tuple[Problem, State]:
+    terms = {name: prior for name, prior in problem.terms.items() if name not in values}
+    return replace(problem, terms=terms), state.with_site(**values)
