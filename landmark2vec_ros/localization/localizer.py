@@ -26,6 +26,7 @@ class Localizer:
     def __init__(self, landmark_map: LandmarkMap, settings: LocalizeSettings | None = None) -> None:
         method = (settings or LocalizeSettings()).method
         self.tracks = _tracks(landmark_map, method)
+        self.lag = landmark_map.motion.lag  # s that are added to odometry's stamps
         self._single = SingleLocalizer(landmark_map, method)
         self._tracker = Tracker(self._single) if self.tracks else None
 
@@ -34,7 +35,7 @@ class Localizer:
     ) -> None:
         """Take the base's pose in the odometry frame at a time, in s, m and rad."""
         if self._tracker:
-            self._tracker.add_odometry(t, x, y, yaw, z, roll, pitch)
+            self._tracker.add_odometry(t + self.lag, x, y, yaw, z, roll, pitch)
 
     def update(self, scan: Scan) -> Fix:
         """The fix at the scan's stamp."""
@@ -80,7 +81,7 @@ def localize(
     pose, covariance, status = np.empty((count, 4)), np.empty((count, 4, 4)), np.empty(count, dtype=object)
     tracker, tilt, done = Tracker(single), np.full((count, 2), np.nan), 0
     for drive in np.unique(survey.drive).tolist():
-        tracker.restart(_log(survey.odometry.get(drive)))
+        tracker.restart(_log(survey.odometry.get(drive), landmark_map.motion.lag))
         scans = np.flatnonzero(survey.drive == drive)
         for rows in np.split(scans, range(PROGRESS_EVERY, len(scans), PROGRESS_EVERY)):
             part = survey.take(rows)
@@ -91,11 +92,11 @@ def localize(
     return Fixes(survey.scan_t, pose, covariance, status.astype(str), tilt=tilt if np.isfinite(tilt).any() else None)
 
 
-def _log(odometry: Odometry | None) -> OdometryLog:
+def _log(odometry: Odometry | None, lag: float) -> OdometryLog:
     log = OdometryLog()
     if odometry is not None:
         spatial = np.zeros_like(odometry.pose) if odometry.spatial is None else odometry.spatial
-        for sample in np.column_stack([odometry.t, odometry.pose, spatial]).tolist():
+        for sample in np.column_stack([odometry.t + lag, odometry.pose, spatial]).tolist():
             log.add(*sample)
     return log
 

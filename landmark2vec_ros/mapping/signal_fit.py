@@ -117,7 +117,9 @@ def _by_id(
 ) -> SignalFit:
     """From an estimate and anchors with a row for each device, to a row for each id that could be placed."""
     ids, rows = screened.survey.ids, screened.devices.fitted_row
-    placed = np.isfinite(estimate.positions[:, :2].sum(axis=1) + estimate.sigma)[rows] & ~np.isin(rows, [*estimate.unfit])
+    placed = np.isfinite(estimate.positions[:, :2].sum(axis=1) + estimate.sigma)[rows] & ~np.isin(
+        rows, [*estimate.unfit]
+    )
     if not placed.any():
         raise DegenerateError("the readings place no landmark; record a longer drive through the whole site")
     for row in np.flatnonzero(~placed):

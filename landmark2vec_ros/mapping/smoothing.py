@@ -103,7 +103,9 @@ def smooth(
     estimate = _estimate(problem, state, timeline, rivals, ruler_variance)
     progress(STAGE, 1.0)
     if rejections is not None:
-        estimate = replace(estimate, unfit={row: why for row, why in rejections.reasons.items() if not priors.given[row]})
+        estimate = replace(
+            estimate, unfit={row: why for row, why in rejections.reasons.items() if not priors.given[row]}
+        )
     return replace(estimate, curves={"loss per reading": np.array(history)})
 
 
