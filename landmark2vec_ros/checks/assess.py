@@ -17,8 +17,7 @@ MISFIT = 3.0  # times the typical landmark's residuals
 VAGUE = 3.0  # times the typical landmark's sigma, if also over a tenth of the map's radius
 ROUGH = 0.3  # of the map's radius: a median sigma past this leaves only the landmarks' rough order
 SCALE_AGREEMENT = 0.02
-LATE = 2.5  # m of driving; an antenna that hears better ahead passes for a shorter lag of odometry
-NOTABLE_MOUNT = 0.05  # m or rad
+NOTABLE = 0.05  # m, rad or s
 STOREYS = 2.5  # m of height between known positions that suggest more than one floor
 
 
@@ -52,15 +51,10 @@ def assess(survey: Survey, estimate: Estimate, quality: Quality) -> None:
         )
     if estimate.figures.get("loop_closures") == 0 and not survey.has_position.any():
         quality.advice.append("No loop was closed. To undo odometry's drift, drive some of the route a second time.")
-    speeds = [
-        np.linalg.norm(np.diff(o.pose[:, :2], axis=0), axis=1).sum() / np.ptp(o.t)
-        for o in survey.odometry.values()
-        if len(o.t) > 1
-    ]
-    if -estimate.motion.delay * max(speeds, default=0.0) > LATE:
-        quality.warnings.append(
-            f"Odometry's stamps are about {-estimate.motion.delay:.1f} s behind the readings'. The map allows for "
-            "that, but the trajectory and tracked poses will trail by as much; put both on one clock."
+    if abs(lag := estimate.motion.lag) > NOTABLE:
+        quality.advice.append(
+            f"Odometry's stamps are {abs(lag):.2f} s {'later' if lag < 0 else 'earlier'} than the readings' for the "
+            "same moment, which the localizer allows for. Put both on one clock if you can."
         )
     ratio = estimate.figures.get("range_to_odometry_scale", 1.0)
     if abs(ratio - 1) > SCALE_AGREEMENT and moved(survey):
@@ -73,7 +67,7 @@ def assess(survey: Survey, estimate: Estimate, quality: Quality) -> None:
 def report_mounts(survey: Survey, estimate: Estimate, quality: Quality) -> None:
     """Name the sensors that turned out to sit well away from the base's origin, or to face aside."""
     for sensor, (x, y, yaw) in zip(survey.sensors, [] if estimate.mounts is None else estimate.mounts, strict=False):
-        if max(np.hypot(x, y), abs(yaw)) > NOTABLE_MOUNT:
+        if max(np.hypot(x, y), abs(yaw)) > NOTABLE:
             quality.advice.append(
                 f"The mount of the {sensor} sensor is not stated. The drive puts it at x {x:.2f} m, y {y:.2f} m, yaw "
                 f"{yaw:.3f} rad on the base, which the localizer uses. State it with --sensors or TF."

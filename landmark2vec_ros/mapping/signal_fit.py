@@ -130,6 +130,8 @@ def _by_id(
     estimate = estimate.with_models(lambda model: replace(model.take(rows), gain=model.gain[rows] + offset))
     estimate = replace(estimate, positions=np.nan_to_num(estimate.positions[rows]), sigma=estimate.sigma[rows])
     survey = screened.survey.on_landmarks([ids[row] for row in np.flatnonzero(placed)])
+    on_time = {drive: replace(track, t=track.t + estimate.motion.lag) for drive, track in survey.odometry.items()}
+    survey = replace(survey, odometry=on_time)
     if len(estimate.models) < len(survey.sensors):
         first, *others = (with_model(survey.of_sensors([each]), estimate, settings).model for each in survey.sensors)
         estimate = replace(estimate, model=first, others=tuple(others))

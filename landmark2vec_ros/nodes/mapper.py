@@ -188,7 +188,7 @@ class Mapper(BaseNode):
         self._localizer.add_odometry(*sample)
         if self._broadcaster:
             self._broadcaster.add_odometry(sample)
-        self._pacer.add_odometry(sample.t)
+        self._pacer.add_odometry(sample.t + self._localizer.lag)
         self._locate(self._pacer.due())
 
     def _take_initial_pose(self, message: PoseWithCovarianceStamped) -> None:
@@ -221,7 +221,7 @@ class Mapper(BaseNode):
             self._fix, self._fixed_at, self._heard = fix, self.now(), scan.ids
             self._scans += 1
             if self._broadcaster:
-                self._broadcaster.follow(fix)
+                self._broadcaster.follow(replace(fix, t=fix.t - self._localizer.lag))
 
     def _tick(self) -> None:
         self._locate(self._pacer.due())

@@ -23,7 +23,8 @@ def with_shown_mounts(problem: Problem, state: State) -> tuple[Problem, State]:
     free, errors = error_draws(problem, state, 16)
     sigma = np.sqrt(np.mean([(state.stepped(free, error).mounts - state.mounts) ** 2 for error in errors.T], axis=0))
     shown = (np.abs(state.mounts) > NEGLIGIBLE + SHOWN * sigma).any(axis=1)
-    return _holding(problem, state, {own(name, sensor): 0.0 for sensor in np.flatnonzero(~shown) for name in MOUNT})
+    names = [own(name, sensor) for sensor in state.sensors if not shown[sensor] for name in MOUNT]
+    return _holding(problem, state, dict.fromkeys(names, 0.0))
 
 
 def with_shown_scale(problem: Problem, state: State) -> tuple[Problem, State]:

@@ -19,7 +19,7 @@ MAP_FILES = (
     "report.html",
 )
 RECORDINGS = (".db", ".db3", ".mcap", ".bag", ".npy")
-FIXES_START = rb"t,scan,x,y,z,yaw,cov_xx,cov_xy,cov_yy,[\w,]+,status\r?\n|# landmark2vec fixes"
+FIXES_START = rb"t,scan,x,y,z,yaw,cov_xx,cov_xy,cov_yy,[\w,]+,status[\w,]*\r?\n|# landmark2vec fixes"
 TRAJECTORY_START = rb"input,t,scan,x,y,z,yaw,floor,sigma\n|# landmark2vec trajectory"
 EVALUATION_START = rb"<!doctype html>\n.*<title>Landmark map against the truth</title>"
 
