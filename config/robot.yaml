@@ -1,5 +1,6 @@
 # A robot that finds its way by WiFi. Copy this file and edit it: the launch files take it as config:=, and
-# `landmark2vec train` and `localize` as --config. For another sensor, take the source from sensors/.
+# `landmark2vec train` and `localize` as --config. For another sensor, take the source from sensors/;
+# several_sensors.yaml has three at once.
 # Values in comments are the defaults. Quote text that looks like a number, such as "007".
 
 /**/wifi:                             # ros2 run landmark2vec_ros wifi_node --ros-args --params-file robot.yaml
@@ -32,7 +33,7 @@
 /**/mapper:
   ros__parameters:
     # landmark_map: ""                # map folder; or give landmark_map:= to the launch file
-    method: auto                      # tracks when there is odometry; wcl, trilateration and neural never do
+    method: auto                      # tracks, with or without odometry; wcl, trilateration and neural never do
     # odom_topic: ""                  # these three as for the collector
     odom_frame_id: odom
     base_frame_id: base_link

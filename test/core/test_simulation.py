@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from landmark2vec_ros import SimulationSettings, simulate
+from landmark2vec_ros import SimulationSettings, api, read_survey, simulate
 from landmark2vec_ros.geometry import between, wrap
 
 SMALL = SimulationSettings(landmarks=10, scans=500)
@@ -45,3 +45,14 @@ def test_odometry_starts_at_its_own_origin_and_follows_each_step():
     np.testing.assert_allclose(np.linalg.norm(np.diff(true[:, :2], axis=0), axis=1), SMALL.speed / SMALL.rate)
     error = between(measured[:-1], measured[1:]) - between(true[:-1], true[1:])
     assert 0.001 < np.abs(error).max() < 0.06
+
+
+@pytest.mark.parametrize("name", ["drive.csv", "drive"])
+def test_a_robot_with_several_sensors_comes_back_from_its_files(tmp_path, name):
+    made = api.simulate(SimulationSettings(mixed=True, landmarks=5, scans=200), tmp_path / name).survey
+    tables = {"odom": tmp_path / "drive_odom.csv", "sensors": tmp_path / "drive_sensors.csv"} if "." in name else {}
+    read = read_survey(tmp_path / name, **tables)
+    assert set(map(str, read.sensors)) == {"wifi rss", "uwb range", "tags range"}
+    assert [scan.sensors for scan in read] == [scan.sensors for scan in made]
+    for column in ("value", "bearing", "mount"):
+        np.testing.assert_allclose(getattr(read, column), getattr(made, column), atol=1e-12)

@@ -20,11 +20,12 @@ def short(monkeypatch, ranging):
 
 
 @pytest.mark.usefixtures("short")
+@pytest.mark.parametrize("options", [[], ["--mixed"]])
 def test_the_nodes_and_the_path_without_ros_give_the_same_small_errors_in_the_same_folder(
-    tmp_path, capsys, monkeypatch
+    tmp_path, capsys, monkeypatch, options
 ):
     pytest.importorskip("rclpy")
-    assert main(["demo", "-o", str(tmp_path)]) == 0
+    assert main(["demo", "-o", str(tmp_path), *options]) == 0
     live = capsys.readouterr().out
     assert "through the mapper node" in live
     assert float(re.search(r"position error: RMS ([\d.]+)", live)[1]) < 0.3
@@ -32,7 +33,7 @@ def test_the_nodes_and_the_path_without_ros_give_the_same_small_errors_in_the_sa
     np.testing.assert_array_equal(read_survey(tmp_path / "drive").value, read_survey(tmp_path / "survey.db").value)
 
     monkeypatch.setitem(sys.modules, "rclpy", None)
-    assert main(["demo", "-o", str(tmp_path)]) == 0
+    assert main(["demo", "-o", str(tmp_path), *options]) == 0
     offline = capsys.readouterr().out
     assert "rclpy is not installed" in offline
     assert re.findall(".*(?:Read|error|rigid).*", offline) == re.findall(".*(?:Read|error|rigid).*", live)

@@ -59,6 +59,15 @@ def test_a_chosen_signal_selects_rows_and_fills_empty_cells(file):
         read_survey(file(MIXED), signal="size")
 
 
+@pytest.mark.parametrize("scans", [("0", "", "", "1"), ("0", "0", "1", "1")])
+def test_times_group_the_rows_where_the_sensors_share_no_scan_numbers(file, scans):
+    rows = "0,W,-55,rss", "1,A,4,range", "2,A,5,range", "9,W,-56,rss"
+    ordered = sorted(f"{row.split(',')[-1]},{row},{scan}" for row, scan in zip(rows, scans, strict=True))
+    survey = read_survey(file("\n".join(["note,t,landmark,value,signal,scan", *ordered])))
+    assert (survey.scan_t.tolist(), survey.value.tolist()) == ([0, 1, 2, 9], [-55, 4, 5, -56])
+    assert any("times group the rows (scan)" in why for why in survey.dropped)
+
+
 def test_the_maps_signal_is_only_a_default(file):
     assert len(read_survey(file(MIXED), map_signals=["range"]).value) == 4
     assert read_survey(file("t,landmark,value\n0,A,3\n"), map_signals=["rss", "size"]).signal == "size"

@@ -11,7 +11,7 @@ from ...errors import InputError
 from ...limits import MAX_ID_BYTES
 from ...progress import Progress
 from ...survey import READING_COLUMNS, Survey
-from ..values import UNHEARD, Growing, Values
+from ..values import UNHEARD, Growing, Values, note_columns
 from .blocks import Block, Labels, read_blocks
 from .columns import SIGNAL_OF_NAME
 from .layout import Table
@@ -20,6 +20,7 @@ from .sensors import SensorColumns
 
 NO_ID = "-1"  # as detectors write it when they see nothing
 LONGEST_SCAN = 60.0  # s between rows of one scan that are not next to each other
+SHARED_SCAN = 5.0  # s; the same, in a table of several sensors
 
 
 def read_long(table: Table, values: Values, poses: PoseColumns, progress: Progress) -> Survey:
@@ -29,7 +30,21 @@ def read_long(table: Table, values: Values, poses: PoseColumns, progress: Progre
         raise InputError(f"{table.path} has neither a column t nor a column scan; add one to group its readings")
     values.adopt(value.unit)
     values.signal = values.signal or SIGNAL_OF_NAME.get(value.key)
-    runs = _Runs(table, values, poses)
+    try:
+        return _read(table, values, poses, progress)
+    except _NoCommonScans:
+        assert scan is not None
+        values.dropped.clear()
+        note_columns(values, [scan.name], "whose scans are not common to all sensors, so that times group the rows")
+        return _read(table.without_roles({scan.index}), values, poses, progress)
+
+
+class _NoCommonScans(Exception):
+    """Only some sensors number their scans, or each counts its own."""
+
+
+def _read(table: Table, values: Values, poses: PoseColumns, progress: Progress) -> Survey:
+    t, scan, value, runs = table.find("t"), table.find("scan"), table["value"], _Runs(table, values, poses)
     text = [scan, table["landmark"], *runs.sensors.columns]
     for block in read_blocks(table, [t, scan, value, table["landmark"]], text, progress):
         if len(block):
@@ -38,7 +53,13 @@ def read_long(table: Table, values: Values, poses: PoseColumns, progress: Progre
     if not runs.scans.index:
         return replace(merge_scans(survey, key), complete=np.broadcast_to(False, len(np.unique(key))))
     names = np.array(list(runs.scans.index), dtype=object)
-    _refuse_reused_names(table, names, key.astype(int), survey.scan_t)
+    if len(survey.sensors) > 1 and len(_reused(key, survey.scan_t, SHARED_SCAN)):
+        raise _NoCommonScans
+    for number in _reused(key, survey.scan_t, LONGEST_SCAN):
+        raise InputError(
+            f"{table.path} uses scan {names[number]} again more than {LONGEST_SCAN:g} s later; "
+            "give each scan its own number, or each drive its own file"
+        )
     survey = replace(merge_scans(survey, key), scan_names=names)
     if np.isfinite(survey.scan_t).any() and np.isnan(survey.t).any():
         survey = replace(survey, t=np.where(np.isnan(survey.t), survey.scan_t[survey.scan], survey.t))
@@ -122,7 +143,10 @@ class _Runs:
         number = block.labels(column, self.scans)
         if not self.scans.index:
             return t
-        block.refuse((number >= 0) if by_time else (number < 0), "only some rows have a scan; fill in all or none")
+        odd = (number >= 0) if by_time else (number < 0)
+        if self.sensors.columns and odd.any() and np.isfinite(t).all():
+            raise _NoCommonScans
+        block.refuse(odd, "only some rows have a scan; fill in all or none")
         return number.astype(float)
 
     def _landmarks(self, block: Block, raw: Floats) -> Ints:
@@ -142,12 +166,8 @@ def _changes(key: Floats | Ints) -> Ints:
     return np.flatnonzero(np.append(True, key[1:] != key[:-1]))
 
 
-def _refuse_reused_names(table: Table, names: Ints, scan: Ints, t: Floats) -> None:
-    """Logs that each count from zero, pasted together, would merge scans from different places."""
+def _reused(scan: Floats, t: Floats, seconds: float) -> Ints:
+    """The scans whose rows come again so much later, as in logs that each count from zero and are pasted together."""
     order = np.argsort(scan, kind="stable")
-    apart = (np.diff(scan[order]) == 0) & (np.diff(order) > 1) & (np.abs(np.diff(t[order])) > LONGEST_SCAN)
-    if apart.any():
-        raise InputError(
-            f"{table.path} uses scan {names[scan[order][np.argmax(apart)]]} again more than {LONGEST_SCAN:g} s later; "
-            "give each scan its own number, or each drive its own file"
-        )
+    apart = (np.diff(scan[order]) == 0) & (np.diff(order) > 1) & (np.abs(np.diff(t[order])) > seconds)
+    return scan[order][1:][apart].astype(int)
