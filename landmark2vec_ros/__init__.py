@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from .storage.tables.points import read_points
     from .storage.tables.writers import write_points, write_readings
     from .storage.trajectory import write_trajectory
-    from .survey import Odometry, Scan, Survey
+    from .survey import Odometry, Scan, Sensor, Survey
     from .trajectory import Trajectory
 
 _MODULES = {
@@ -37,13 +37,13 @@ _MODULES = {
     "storage.tables.points": ("read_points",),
     "storage.tables.writers": ("write_points", "write_readings"),
     "storage.trajectory": ("write_trajectory",),
-    "survey": ("Odometry", "Scan", "Survey"),
+    "survey": ("Odometry", "Scan", "Sensor", "Survey"),
     "trajectory": ("Trajectory",),
 }
 
 __all__ = [
     "DegenerateError", "Evaluation", "Fix", "FixEvaluation", "Fixes", "InputError", "Landmark2VecError", "LandmarkMap",
-    "LocalizeSettings", "Localizer", "MissingDependencyError", "Odometry", "Points", "Scan", "Simulation",
+    "LocalizeSettings", "Localizer", "MissingDependencyError", "Odometry", "Points", "Scan", "Sensor", "Simulation",
     "SimulationSettings", "Survey", "TrainSettings", "Trajectory", "evaluate", "evaluate_fixes", "inspect", "localize",
     "read_fixes", "read_map", "read_points", "read_survey", "simulate", "train", "write_fixes", "write_map",
     "write_points", "write_readings", "write_trajectory",

@@ -144,3 +144,8 @@ def test_a_table_with_no_position_is_an_imu(file):
     survey = read_survey(file(PLAIN + "9,A,4\n"), odom=imu)
     assert not survey.odometry
     np.testing.assert_allclose(np.abs(survey.attitude), np.abs([ANGLES[0], [0.2, 0.1, np.pi], ANGLES[1], [np.nan] * 3]))
+
+
+def test_positions_under_other_names_are_not_passed_over(file):
+    with pytest.raises(InputError, match="has no column x"):
+        read_survey(file(PLAIN), odom=file("t,pos_x,pos_y,qx,qy,qz,qw\n0,1,2,0,0,0,1\n1,2,2,0,0,0,1\n"))

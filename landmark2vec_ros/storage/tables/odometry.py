@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from .layout import NoHeader, Table, find_table, find_unnamed
 from .poses import refuse_degrees
 
 QUATERNION = ("qx", "qy", "qz", "qw")
+POSITION = re.compile(r"(t|p|.*pos|.*position|.*translation)?[xy]")  # a table with such a column is no IMU's
 TUM = ("t", "x", "y", "z", *QUATERNION)
 JITTER = 1.0  # s that rows may be out of order
 MARGIN = 1.0  # s that a scan may lie beyond either end of the odometry
@@ -38,7 +40,7 @@ class MotionTable:
 def read_motion(path: Path) -> MotionTable:
     """A table of `t,x,y[,z]` with `[roll,pitch,]yaw` or `qx,qy,qz,qw`, or a TUM file, as one unbroken track."""
     table = find_unnamed(path, TUM) or _headed(path)
-    is_imu = not (table.find("x") or table.find("y"))
+    is_imu = not any(POSITION.fullmatch(column.key) for column in table.columns)
     needed = ["t", *([] if is_imu else "xy"), *(["yaw"] if table.find("yaw") else QUATERNION)]
     parts = [(_samples(block, is_imu), block.rows) for block in read_blocks(table, [table[role] for role in needed])]
     samples, rows = (np.concatenate(column) for column in zip(*parts, strict=True))
