@@ -116,6 +116,7 @@ def play(rig: Rig, driver: Driver, survey: Survey, answers: Sequence[Any], *, kn
     reaching = np.searchsorted(track.t, survey.scan_t) + 1  # how many samples it takes to reach each scan
     sent = reaching[0] - 1
     ahead = max(2, AHEAD * len(survey) // (len(survey) + reaching[-1] - sent))
+    ahead *= len(driver.topics) == 1  # a backlog would lose the order between topics
 
     def await_answer(row: int, patience: float) -> None:
         with suppress(RigTimeout):

@@ -21,6 +21,7 @@ from . import messages
 from .rig import Rig, Running
 
 LEAD = 10  # scans that the clock may run ahead of the last answer
+IN_TURN = 1.25  # the same with several topics, between which a backlog would lose its order
 SIMULATED_TIME = {"use_sim_time": True}
 
 
@@ -49,13 +50,13 @@ def _drive(rig: Rig, settings: SimulationSettings, drive: Survey, answers: list[
     simulator = rig.start("simulator", asdict(settings) | SIMULATED_TIME)
     scan_t, readings = drive.scan_t, dict.fromkeys(simulated.topics(drive.sensors), 1)
     rig.connect({"/clock": len(nodes) + 1, **readings, simulated.ODOMETRY_TOPIC: len(nodes)})
-    told = -np.inf
+    told, lead = -np.inf, (IN_TURN if len(readings) > 1 else LEAD) / settings.rate
 
     def advance() -> bool:
         nonlocal told
         reached = seconds(answers[-1].header.stamp) if answers else -np.inf
-        now = reached + LEAD / settings.rate if answers else scan_t[0]
-        if not answers or now >= told + LEAD / settings.rate / 2:
+        now = reached + lead if answers else scan_t[0]
+        if not answers or now >= told + lead / 2:
             clock.publish(Clock(clock=messages.header(told := now, "").stamp))
         return bool(reached > scan_t[-1] - 0.5 / settings.rate)
 

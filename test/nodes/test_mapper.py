@@ -155,13 +155,13 @@ def test_bad_values_and_a_looping_clock_leave_later_poses_right_and_every_covari
         assert 0 < np.linalg.eigvalsh(covariance).min() <= covariance.max() < 1e6
 
 
-def test_without_odometry_each_scan_gets_a_single_fix_in_the_frame_asked_for(rig, drive, range_map):
+def test_without_odometry_each_scan_is_tracked_in_the_frame_asked_for(rig, drive, range_map):
     robot = Robot(rig, drive, range_map, global_frame_id="hall")
     robot.survey = replace(robot.survey, odometry={})
     robot.drive(0, 20)
     assert (len(robot.poses), robot.poses[-1].header.frame_id) == (20, "hall")
     assert robot.error(19) < 0.4
-    assert rig.status("mapper: localization", "single fixes").level == OK
+    assert rig.status("mapper: localization", "tracking, with no heading").level == OK
 
 
 def test_readings_are_refused_if_the_map_has_none_of_their_signals(rig, drive, range_map):
