@@ -69,7 +69,7 @@ class Chain:
         rig.node.create_subscription(
             PoseWithCovarianceStamped, "landmark_pose", self._count, messages.RELIABLE, raw=True
         )
-        rig.connect({"readings": 1, "odom": 2})
+        rig.connect({**dict.fromkeys(self.driver.topics, 1), "odom": 2})
         self.stream(WARM_UP)
 
     def next_message(self) -> String:
@@ -78,12 +78,18 @@ class Chain:
         self.sent += 1
         if self._odometry:
             self.driver.send_odometry(t, *self._survey.odometry[0].pose[row])
-        return String(data=simulated.to_json(replace(self._survey[row], stamp=t), self._survey.signal))
+        scan = replace(self._survey[row], stamp=t)
+        self._publisher = self.driver.publishers[scan.sensors[0]]
+        return String(data=simulated.to_json(scan, scan.sensors[0].signal))
+
+    def send(self, message: String) -> None:
+        """Publish the last of `next_message`, on its sensor's topic."""
+        self._publisher.publish(message)
 
     def stream(self, count: int) -> None:
         """Send vectors as fast as they are answered."""
         for _ in range(count):
-            self.driver.readings.publish(self.next_message())
+            self.send(self.next_message())
             self._rig.wait(lambda: self.sent - self.answered < 50, "poses")
         self._rig.wait(lambda: self.answered == self.sent, "the last pose")
 
@@ -94,19 +100,22 @@ class Chain:
 def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         sites = {}
-        for signal in ("rss", "range"):
-            site = SimulationSettings(signal=signal)
+        for signal in ("rss", "range", "mixed"):
+            site = SimulationSettings(mixed=True) if signal == "mixed" else SimulationSettings(signal=signal)
             sites[signal] = api.simulate(replace(site, drive=1)), Path(scratch) / signal
             api.train(api.simulate(site).survey, sites[signal][1])
         for name, signal, odometry, method in (
-            ("RSS, single fixes", "rss", False, "auto"),
+            ("RSS, no odometry", "rss", False, "auto"),
             ("RSS, tracked", "rss", True, "auto"),
             ("ranges, trilateration", "range", False, "trilateration"),
             ("ranges, tracked", "range", True, "auto"),
+            ("ranges, no odometry", "range", False, "auto"),
+            ("UWB, tags and RSS, tracked", "mixed", True, "auto"),
         ):
             with Rig() as rig:
                 chain = Chain(rig, *sites[signal], odometry=odometry, method=method)
-                yield _delay(f"Driver message to pose, 30 landmarks, {name}", rig, chain)
+                count = len(sites[signal][0].site.landmarks.ids)
+                yield _delay(f"Driver message to pose, {count} landmarks, {name}", rig, chain)
                 yield _throughput(f"{RATE} vectors a second for {SECONDS} s, {name}", rig, chain)
         yield _start_up(sites["rss"][1])
         with Rig() as rig:
@@ -131,7 +140,7 @@ def _delay(work: str, rig: Rig, chain: Chain) -> Row:
     ours, empty = [], []
     for _ in range(ROUNDS):
         for _ in range(PINGS):
-            ours.append(ping(chain.driver.readings.publish, message := chain.next_message(), lambda: chain.answered_at))
+            ours.append(ping(chain.send, message := chain.next_message(), lambda: chain.answered_at))
         empty += [ping(publisher.publish, message, lambda: echoes[-1]) for _ in range(PINGS)]
     for relay in relays:
         rig.stop(relay)
@@ -144,7 +153,7 @@ def _throughput(work: str, rig: Rig, chain: Chain) -> Row:
     """A queue would hide a node that cannot keep up, so the last pose must come promptly too."""
     count, start = RATE * SECONDS, time.perf_counter()
     for index in range(count):
-        chain.driver.readings.publish(chain.next_message())
+        chain.send(chain.next_message())
         due = start + (index + 1) / RATE
         rig.wait(lambda: time.perf_counter() > due or chain.answered == chain.sent, "poses")  # noqa: B023
         time.sleep(max(due - time.perf_counter(), 0.0))

@@ -14,6 +14,7 @@ from .localization.fix import Fixes
 
 ALIGNMENTS: tuple[Alignment, ...] = ("affine", "similarity", "rigid", "none")
 CHI2_95 = 5.991  # with two degrees of freedom
+WEIGHED_SIGMAS = (0.02, 100.0)  # m; the truth is seldom better than the first
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Evaluation:
     errors: dict[Alignment, Errors]
     fair: Alignment  # the one that grants the map just what it says that it cannot know
     missing: tuple[str, ...]  # in the truth, but not on the map
+    for_fixes: Transform  # the fair one; with several sensors, weighted to the best-placed landmarks, as fixes are
 
     @property
     def ssme(self) -> float:
@@ -92,7 +94,11 @@ def evaluate(landmark_map: LandmarkMap, truth: Points) -> Evaluation:
     if landmark_map.frame_id != OWN_FRAME and landmark_map.handedness_known:
         fair = "none"
     missing = tuple(name for name in truth.ids if name not in landmark_map.index)
-    return Evaluation(ids, found[:, :axes], true[:, :axes], transforms, errors, fair, missing)
+    for_fixes = transforms[fair]
+    if len(landmark_map.layers) > 1 and axes == dim:
+        sigma = np.clip(landmark_map.sigma[[landmark_map.index[name] for name in ids]], *WEIGHED_SIGMAS)
+        for_fixes = align(found, true, fair, mirror=mirror, weights=sigma**-2)
+    return Evaluation(ids, found[:, :axes], true[:, :axes], transforms, errors, fair, missing, for_fixes)
 
 
 def evaluate_fixes(fixes: Fixes, truth: Floats, transform: Transform | None = None) -> FixEvaluation:

@@ -100,7 +100,7 @@ def evaluate(arguments: Namespace) -> None:
         evaluation = api.evaluate(landmark_map, arguments.truth, report)
         show([*summary.of_evaluation(evaluation), *([f"Wrote {report}"] if report else [])])
     if arguments.fixes:
-        transform = evaluation.transforms[evaluation.fair] if evaluation else None
+        transform = evaluation.for_fixes if evaluation else None
         errors = api.evaluate_fixes(arguments.fixes, arguments.poses, transform)
         show(summary.of_fix_evaluation(errors, evaluation, landmark_map))
 

@@ -49,7 +49,7 @@ def run_demo(output: Path, *, mixed: bool = False) -> None:
 
     show(["", "3/3 Localizing a second drive, from no initial pose" + (", through the mapper node" if live else "")])
     fixes = _localize(settings[1], second.survey, output / MAP, live)
-    errors = evaluate_fixes(fixes, second.path, evaluation.transforms[evaluation.fair])
+    errors = evaluate_fixes(fixes, second.path, evaluation.for_fixes)
     show(summary.of_fix_evaluation(errors, evaluation, landmark_map))
 
     (output / PICTURE).write_bytes(picture(landmark_map, first.site.landmarks, path=fixes.pose, true_path=second.path))

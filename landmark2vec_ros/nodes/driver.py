@@ -22,7 +22,7 @@ class Driver:
     def __init__(self, node: Any, sensors: Sequence[Sensor], *, tf: bool = False) -> None:
         self.topics = simulated.topics(sensors)
         publishers = [node.create_publisher(String, topic, messages.RELIABLE) for topic in self.topics]
-        self._first, self._publishers = sensors[0], dict(zip(sensors, publishers, strict=True))
+        self._first, self.publishers = sensors[0], dict(zip(sensors, publishers, strict=True))
         self.readings = publishers[0]
         self.odometry = node.create_publisher(Odometry, simulated.ODOMETRY_TOPIC, messages.RELIABLE)
         self.truth = node.create_publisher(PoseStamped, "true_pose", messages.RELIABLE)
@@ -31,7 +31,7 @@ class Driver:
     def send_scan(self, scan: Scan) -> None:
         """A scan of one sensor."""
         sensor = scan.sensors[0] if scan.sensors else self._first
-        self._publishers[sensor].publish(String(data=simulated.to_json(scan, sensor.signal)))
+        self.publishers[sensor].publish(String(data=simulated.to_json(scan, sensor.signal)))
 
     def send_odometry(self, t: float, *axes: float) -> None:
         """The pose in the order of `OdometrySample`."""

@@ -114,7 +114,7 @@ def picture(
         spatial = np.column_stack(
             [path[:, :2], np.nan_to_num(path[:, 2]) if path.shape[1] > 2 else np.zeros(len(path))]
         )
-        path = evaluation.transforms[evaluation.fair](spatial)
+        path = evaluation.for_fixes(spatial)
     draw = partial(draw_truth, landmark_map=landmark_map, evaluation=evaluation, path=path, true_path=true_path)
     return render(draw, PICTURE, "png")
 
