@@ -53,7 +53,8 @@ class Layer:
     rows: Ints  # (N,) of the map, increasing; the model and the radio map count the landmarks in this order
     model: SignalModel
     radio_map: RadioMap = field(default_factory=RadioMap)
-    mount: Floats = field(default_factory=lambda: np.zeros(6))  # x, y, z, roll, pitch, yaw, for readings with none
+    mount: Floats = field(default_factory=lambda: np.zeros(6))  # x, y, z, roll, pitch, yaw, as the survey shows them
+    stated: Floats = field(default_factory=lambda: np.zeros(6))  # as it said; `mount` replaces that, and none at all
 
     @classmethod
     def of(cls, model: SignalModel, radio_map: RadioMap | None = None) -> Layer:

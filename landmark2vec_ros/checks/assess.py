@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from ..landmark_map import OWN_FRAME, Points, Quality
+from ..landmark_map import OWN_FRAME, Layer, Points, Quality
 from ..mapping.estimate import Estimate
 from ..mapping.framing import Frame, moved
 from ..mapping.notes import some
@@ -17,7 +19,7 @@ MISFIT = 3.0  # times the typical landmark's residuals
 VAGUE = 3.0  # times the typical landmark's sigma, if also over a tenth of the map's radius
 ROUGH = 0.3  # of the map's radius: a median sigma past this leaves only the landmarks' rough order
 SCALE_AGREEMENT = 0.02
-NOTABLE = 0.05  # m, rad or s
+NOTABLE = 0.05  # s of lag
 STOREYS = 2.5  # m of height between known positions that suggest more than one floor
 
 
@@ -64,14 +66,17 @@ def assess(survey: Survey, estimate: Estimate, quality: Quality) -> None:
         )
 
 
-def report_mounts(survey: Survey, estimate: Estimate, quality: Quality) -> None:
-    """Name the sensors that turned out to sit well away from the base's origin, or to face aside."""
-    for sensor, (x, y, yaw) in zip(survey.sensors, [] if estimate.mounts is None else estimate.mounts, strict=False):
-        if max(np.hypot(x, y), abs(yaw)) > NOTABLE:
-            quality.advice.append(
-                f"The mount of the {sensor} sensor is not stated. The drive puts it at x {x:.2f} m, y {y:.2f} m, yaw "
-                f"{yaw:.3f} rad on the base, which the localizer uses. State it with --sensors or TF."
-            )
+def report_mounts(layers: Sequence[Layer], quality: Quality) -> None:
+    """Name the sensors that turned out not to be where the survey said, or that it said nothing of."""
+    for layer in (layer for layer in layers if (layer.mount != layer.stated).any()):
+        x, y, *_, yaw = layer.mount
+        found = (
+            f"the drive puts it at x {x:.2f} m, y {y:.2f} m, yaw {yaw:.3f} rad on the base, which the localizer uses"
+        )
+        if layer.stated.any():
+            quality.warnings.append(f"The stated mount of the {layer.sensor} sensor does not fit: {found}.")
+        else:
+            quality.advice.append(f"State the mount of the {layer.sensor} sensor, with --sensors or TF: {found}.")
 
 
 def advise_on_heights(survey: Survey, anchors: Points | None, settings: TrainSettings, quality: Quality) -> None:

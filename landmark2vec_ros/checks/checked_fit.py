@@ -19,6 +19,7 @@ from .anchor_check import Fit, fit_with_anchors
 from .changes import moved_landmarks
 from .screening.screen import NO_GEOMETRY, Screened
 
+CURED = 0.8  # of their residuals, under which a fit to the later readings shows that landmarks did move
 UNEXPLAINED = 0.05  # a map that explains less of the readings than this has no geometry behind it
 FEWEST = 50  # scans of RSS alone; a map fits fewer even if they are all from one spot
 CONVINCING = 0.5  # and it must explain this much of readings that showed no geometry by themselves
@@ -41,7 +42,8 @@ def checked_fit(
     if since.any():
         later = survey.keep_readings(survey.scan >= since[survey.landmark])
         again = fit_with_anchors(fit, later, anchors, settings, new_findings := Quality())
-        if Residuals.of(later, again[0]).typical < Residuals.of(later, estimate).typical:
+        changed = later.keep_readings(since[later.landmark] > 0)
+        if Residuals.of(changed, again[0]).typical < CURED * Residuals.of(changed, estimate).typical:
             (estimate, trusted), findings = again, new_findings
         else:
             since[:] = 0

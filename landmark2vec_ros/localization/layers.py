@@ -31,7 +31,7 @@ class Layers:
         self._landmark = np.full((len(layers), len(landmark_map.ids) + 1), -1)  # by layer and row; row -1 is no row
         for number, layer in enumerate(layers):
             self._landmark[number, layer.rows] = np.arange(len(layer.rows))
-        self._mount = np.array([layer.mount for layer in layers])
+        self._mount, self._stated = np.array([(layer.mount, layer.stated) for layer in layers]).transpose(1, 0, 2)
         self.most_sensors = len(layers) + MAX_SENSORS + len(SIGNALS) + 1
         self._unnamed = Sensor("", layers[0].sensor.signal)
         self._sensors: dict[Sensor, int] = {}
@@ -95,9 +95,10 @@ class Layers:
             usable |= (layer == number) & model.signal.is_reading(value)
         usable &= (value < LARGEST) & ((np.abs(mount) + np.abs(facing)) @ np.ones(3) < LARGEST)
         if self._mount.any():
-            own, stated = self._own[sensor], np.abs(mount) + np.abs(facing)
-            learned = self._mount[np.where(own < 0, layer, own)] * (stated.sum(axis=1, keepdims=True) == 0)
-            mount, facing = mount + learned[:, :3], facing + learned[:, 3:]
+            own, stated = np.where(self._own[sensor] < 0, layer, self._own[sensor]), np.hstack([mount, facing])
+            no_news = np.minimum(np.abs(stated).max(axis=1), np.abs(stated - self._stated[own]).max(axis=1)) < 1e-3
+            stated = np.where(no_news[:, None], self._mount[own], stated)
+            mount, facing = stated[:, :3], stated[:, 3:]
         link = sensor * len(self.map.ids) + self.map.device[row]
         columns = value, given.t, given.bearing, mount, facing, attitude, complete, np.zeros(len(row))
         readings = Batch(layer, self._landmark[layer, row], row, link, *columns)

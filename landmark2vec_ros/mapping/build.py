@@ -218,8 +218,7 @@ def _assembled(fits: list[SignalFit], frame: Frame, settings: TrainSettings, qua
         quality.left_out.pop(name, None)
     for name in quality.left_out:
         quality.suspect.pop(name, None)
-    for found in fits:
-        report_mounts(found.survey, found.estimate, quality)
+    report_mounts(layers, quality)
     fitted = lead.survey if len(lead.survey) else None
     guide = next((found for found in reversed(fits) if not found.estimate.model.signal.fades), lead)
     contexts = None if fitted is None else replace(fitted, ids=landmarks.ids)

@@ -23,7 +23,7 @@ class Estimate:
     curves: dict[str, Floats] = field(default_factory=dict)  # losses by step, named for the report
     figures: dict[str, float] = field(default_factory=dict)  # named numbers for the map's quality figures
     others: tuple[SignalModel, ...] = ()  # of the other sensors
-    mounts: Floats | None = None  # (C, 3) x, y and yaw of each sensor on the base, where that was learned
+    mounts: Floats | None = None  # (C, 3) x, y and yaw to add to each sensor's stated mount
     unfit: dict[int, str] = field(default_factory=dict)  # landmarks that are to be left off the map, and why
 
     @property

@@ -52,18 +52,17 @@ def layers_of(found: SignalFit, landmarks: Landmarks) -> Iterator[tuple[Layer, S
         local = np.flatnonzero(read)[np.argsort(row_of[read])]
         rows, model = row_of[local], model.take(local)
         part = replace(estimate, positions=landmarks.positions[rows], sigma=landmarks.sigma[rows], model=model)
-        layer = Layer(sensor, rows, model, mount=_mount(found, number))
+        mount = (stated := _stated_mount(found.survey, number)).copy()
+        mount[[0, 1, 5]] += 0.0 if found.estimate.mounts is None else found.estimate.mounts[number]
+        layer = Layer(sensor, rows, model, mount=mount, stated=stated)
         yield layer, own.on_landmarks([survey.ids[row] for row in local]), part
 
 
-def _mount(found: SignalFit, sensor: int) -> Floats:
-    """(6,) where a sensor typically was on the base: as stated, or as learned."""
-    survey, learned = found.survey, found.estimate.mounts
+def _stated_mount(survey: Survey, sensor: int) -> Floats:
+    """(6,) where a survey typically says that a sensor was on the base."""
     rows = np.flatnonzero(survey.sensor == sensor)
     rows = rows[:: 1 + len(rows) // 1000]
-    mount = np.median(np.hstack([survey.mount[rows], survey.facing[rows]]), axis=0) if len(rows) else np.zeros(6)
-    mount[[0, 1, 5]] += 0.0 if learned is None else learned[sensor]
-    return mount
+    return np.median(np.hstack([survey.mount[rows], survey.facing[rows]]), axis=0) if len(rows) else np.zeros(6)
 
 
 def _where_sensed(survey: Survey, estimate: Estimate) -> Survey:

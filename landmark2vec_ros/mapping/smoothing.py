@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from ..arrays import Bools, Floats
+from ..arrays import Floats
 from ..checks.ambiguity import rival_variance
 from ..errors import DegenerateError
 from ..geometry import Transform, spanned_dimensions, wrap
@@ -60,7 +60,7 @@ def smooth(
 
     def coarsely(timeline: Timeline) -> tuple[Problem, State]:
         graph = sample_graph(survey, timeline, max(400, 2 * count), max(3000 // count, 30), rng, loops)
-        return build_problem(graph, signal, count, _stated_mounts(survey), settings)
+        return build_problem(graph, signal, count, len(survey.sensors), settings)
 
     # The loops' delay is linear only for a moment, so the graph is hung again.
     for _ in range(2 if len(loops) and signal.fades else 0):
@@ -113,7 +113,7 @@ def smooth_along(survey: Survey, priors: LandmarkPriors, settings: TrainSettings
     """The same fit for a survey whose known poses come from a better signal, so that they are the one start."""
     timeline, rng = Timeline.of(survey, settings.dim), np.random.default_rng(settings.seed)
     graph, signal = _fine_graph(survey, timeline, rng, NO_LOOPS), SIGNALS[survey.signal]
-    problem, state = build_problem(graph, signal, len(survey.ids), _stated_mounts(survey), settings)
+    problem, state = build_problem(graph, signal, len(survey.ids), len(survey.sensors), settings)
     problem = replace(problem, terms={**problem.terms, **problem.scale_terms}, priors=priors)
     place = partial(from_known_points, problem, priors=priors)
     problem, state = _learn(*_learn(problem, reseat(problem, place(with_plausible_gain(problem, state, place)))))
@@ -125,11 +125,6 @@ def smooth_along(survey: Survey, priors: LandmarkPriors, settings: TrainSettings
 def _fine_graph(survey: Survey, timeline: Timeline, rng: np.random.Generator, loops: Loops) -> Graph:
     keyframes = int(np.clip(len(survey) // 10, 2000, MOST_KEYFRAMES))
     return sample_graph(survey, timeline, keyframes, max(16_000 // len(survey.ids), 200), rng, loops)
-
-
-def _stated_mounts(survey: Survey) -> Bools:
-    """(C,) the sensors whose place on the base is given."""
-    return np.bincount(survey.sensor, survey.mount.any(axis=1) | survey.facing.any(axis=1), len(survey.sensors)) > 0
 
 
 def _loops_between(survey: Survey, fingerprints: Survey | None, timeline: Timeline) -> Loops:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -25,7 +26,9 @@ def learn_correlations(problem: Problem, state: State) -> tuple[Problem, State]:
         weight, patch, shares = np.ones(len(seen)), np.zeros(len(seen), dtype=int), np.zeros(len(seen))
         for sensor in np.unique(seen.sensor).tolist():
             some = seen.take(rows := seen.sensor == sensor)
-            share, length = _fitted(score[rows], place[rows], some.landmark)
+            # A path that follows the errors hides them, so what an earlier and stiffer one showed still stands.
+            earlier = state.models[sensor].correlated_share, state.models[sensor].correlation_length
+            share, length = max(_fitted(score[rows], place[rows], some.landmark), earlier, key=math.prod)
             part = _discounted(problem, state, some, place[rows], some.landmark, share, length)
             weight[rows], patch[rows], shares[rows] = part.weight, part.patch + patch.max() + (sensor > 0), share
             state = state.with_noise(

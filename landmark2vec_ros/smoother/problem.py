@@ -26,7 +26,7 @@ TYPICAL_NOISE = {  # before any residual has been seen
     "known_yaw_noise": 0.02,  # rad
 }
 BEARING_NOISE = 0.03  # rad, likewise
-MOUNT_SPREAD = (0.3, 0.3, 0.1)  # m and rad, of a mount that is not stated
+MOUNT_SPREAD = (0.3, 0.3, 0.1)  # m and rad, by which a mount may be off what is stated, or off the origin
 BEST_POSES = 0.02  # m; below that, a smooth error of known poses would pass for one of the readings
 WIDEST_VIEW = 1.3  # rad either side of its axis, for a sensor that may be a camera
 
@@ -119,20 +119,15 @@ class Problem:
 
 
 def build_problem(
-    graph: Graph, signal: Signal, count: int, stated: Bools, settings: TrainSettings
+    graph: Graph, signal: Signal, count: int, sensors: int, settings: TrainSettings
 ) -> tuple[Problem, State]:
-    """The problem of `count` landmarks before any known point acts, and a state that has nothing placed yet.
-
-    `stated` (C,) says of each sensor whether its mount is given.
-    """
+    """The problem of `count` landmarks before any known point acts, and a state that has nothing placed yet."""
     readings, driven, motion = graph.readings, bool(graph.driven.any()), asdict(MotionModel())
     height = float(np.median(readings.arm[:, 2])) if np.isnan(settings.landmark_height) else settings.landmark_height
     priors = {"height": (height, 0.0)} | {name: (motion[name], driven * BIAS_SPREAD[name]) for name in BIAS_SPREAD}
     if signal.fades and not len(graph.loops[0]):
         priors["delay"] = 0.0, 0.0
-    if not (
-        stated[readings.sensor[np.isfinite(readings.bearing)]].any() or np.isfinite(graph.known.pose[:, YAW]).any()
-    ):
+    if not np.isfinite(graph.known.pose[:, YAW]).any():
         priors["slip"] = 0.0, 0.0  # nothing but odometry says which way the base faces
 
     wheels = GOOD_WHEELS if signal.fades else {name: motion[name] for name in NOISE_TERMS}
@@ -144,10 +139,10 @@ def build_problem(
     learned = {"bearing_noise": BEARING_NOISE, "gain_spread": gain_spread}
     if np.isnan(settings.noise):
         learned |= {"noise": signal.typical[2]} | ({"noise_growth": 0.01, "skew": 1.0} if signal.metric else {})
-    for sensor, mounted in enumerate(stated):
+    for sensor in range(sensors):
         seen = readings.take(readings.sensor == sensor)
-        unknown_mount = not mounted and bool(graph.driven[seen.nearest].any())
-        priors |= {own(name, sensor): prior for name, prior in _priors(seen, signal, unknown_mount, settings).items()}
+        carried = bool(graph.driven[seen.nearest].any())
+        priors |= {own(name, sensor): prior for name, prior in _priors(seen, signal, carried, settings).items()}
         typical |= {own(name, sensor): scale for name, scale in learned.items()}
         noise |= {own("noise", sensor): settings.noise, own("correlated_share", sensor): 1.0}
 
@@ -169,9 +164,7 @@ def build_problem(
     return problem, State(signal, poses, landmarks, drift[0], site, noise | typical)
 
 
-def _priors(
-    seen: Readings, signal: Signal, unknown_mount: bool, settings: TrainSettings
-) -> dict[str, tuple[float, float]]:
+def _priors(seen: Readings, signal: Signal, driven: bool, settings: TrainSettings) -> dict[str, tuple[float, float]]:
     """The mean and deviation of each term of the sensor that took some readings. A deviation of 0 holds it."""
     gain, slope = zip(signal.typical[:2], signal.site_spread, strict=True)
     if not np.isnan(settings.gain):
@@ -181,6 +174,6 @@ def _priors(
     bearing = seen.bearing[np.isfinite(seen.bearing)]
     axis = float(np.angle(np.exp(1j * bearing).sum()))
     camera = len(bearing) > 0 and bool(np.quantile(np.cos(bearing - axis), 0.02) > np.cos(WIDEST_VIEW))
-    shown = unknown_mount * np.array([not signal.fades, not signal.fades, len(bearing) > 0])
+    shown = driven * np.array([not signal.fades, not signal.fades, len(bearing) > 0])
     mount = {name: (0.0, spread) for name, spread in zip(MOUNT, (shown * MOUNT_SPREAD).tolist(), strict=True)}
     return {"gain": gain, "slope": slope, "depth": (0.0, 0.5 * camera), "axis": (axis * camera, 0.1 * camera)} | mount

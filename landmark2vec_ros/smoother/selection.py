@@ -11,13 +11,13 @@ from .optimizer import descend, losses
 from .problem import Problem
 from .variables import MOUNT, State, own
 
-SHOWN = 4.0  # standard deviations by which a mount must be off the base's origin
-NEGLIGIBLE = (0.04, 0.04, 0.01)  # and further by these m and rad, which a skid or a slow clock passes for
+SHOWN = 4.0  # standard deviations by which a mount must be off what is stated
+NEGLIGIBLE = (0.025, 0.025, 0.01)  # and further by these m and rad, which a skid or a slow clock passes for
 WORTHWHILE = 0.05  # fall of the loss for each independent reading that a scale of the ranges must bring
 
 
 def with_shown_mounts(problem: Problem, state: State) -> tuple[Problem, State]:
-    """The fit with each sensor back at the base's origin, unless the drive clearly puts it elsewhere."""
+    """The fit with each sensor back where it is stated to be, unless the drive clearly puts it elsewhere."""
     if not any(map(problem.frees, MOUNT)):
         return problem, state
     free, errors = error_draws(problem, state, 16)

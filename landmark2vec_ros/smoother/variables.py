@@ -17,7 +17,7 @@ from .graph import Readings
 
 POSE = ("x", "y", "z", "yaw")
 LANDMARK = ("x", "y", "z", "gain")  # the gain is a departure from the site's
-MOUNT = ("mount_x", "mount_y", "mount_yaw")  # of a sensor whose mount is not stated
+MOUNT = ("mount_x", "mount_y", "mount_yaw")  # to add to the stated one
 YAW, GAIN = POSE.index("yaw"), LANDMARK.index("gain")
 
 

@@ -19,6 +19,7 @@ from ..errors import InputError
 from ..landmark_map import LandmarkMap, Layer, Quality
 from ..models import SIGNALS, MotionModel, SignalModel
 from ..networks import open_session
+from ..radio_map.model import RadioMap
 from ..survey import Sensor
 from . import atomic
 from .csv_text import unescape, write_columns
@@ -29,6 +30,7 @@ from .trajectory import parse_trajectory, trajectory_table
 FORMAT_VERSION = 2
 DESCRIPTION, LANDMARKS, POSITIONS, _, ARRAYS, TRAJECTORY, REPORT = MAP_FILES
 CLAIMS = {"dim": int, "frame_id": str, "scale_known": bool, "handedness_known": bool}
+MOUNTS = ("mount", "stated")
 UNCHECKED_SCALE = 0.02  # relative error of the metres of a map of format 1, beyond any that it measured
 ONE_HOT_ROWS = 256  # run through the network at a time
 
@@ -63,7 +65,11 @@ def write_map(path: str | Path, landmark_map: LandmarkMap, report: str | None = 
         **{name: getattr(landmark_map, name) for name in CLAIMS},
         "scale_sigma": landmark_map.scale_sigma,
         "sensors": [
-            {**layer.sensor._asdict(), "mount": layer.mount, "model": _scalars(layer.model)}
+            {
+                **layer.sensor._asdict(),
+                **{name: getattr(layer, name) for name in MOUNTS},
+                "model": _scalars(layer.model),
+            }
             for layer in landmark_map.layers
         ],
         "motion": _scalars(landmark_map.motion),
@@ -145,7 +151,7 @@ def _assemble(description: Mapping[str, Any], files: Mapping[str, bytes]) -> Lan
     ids = tuple(map(unescape, table["landmark"]))
     index = {cell: row for row, cell in enumerate(table["landmark"])}
     z, sigma = _numbers(table["z"]), _numbers(table["sigma"])
-    unnamed = {"name": "", "signal": description["signal"], "mount": [0] * 6, "model": description.get("model")}
+    unnamed = {"name": "", "signal": description["signal"], "model": description.get("model")}
     sensors = [unnamed] if old else description["sensors"]
     positions = _network_positions(files[POSITIONS], len(ids))
     if positions.shape != (description["landmark_count"], description["dim"]):
@@ -181,9 +187,10 @@ def _layer(entry: Mapping[str, Any], table: Mapping[str, Sequence[str]], count: 
     """That of one of `count` entries under `sensors`, as yet with no radio map."""
     sensor = Sensor(str(entry["name"]), entry["signal"])
     gain, slope = (_numbers(table[name]) for name in _term_columns(sensor, count))
-    rows, mount = np.flatnonzero(np.isfinite(gain)), np.array(entry["mount"], dtype=float).reshape(6)
+    rows = np.flatnonzero(np.isfinite(gain))
+    mounts = (np.array(entry.get(name, [0] * 6), dtype=float).reshape(6) for name in MOUNTS)
     model = SignalModel(SIGNALS[sensor.signal], gain[rows], slope[rows], **_checked_scalars(entry["model"]))
-    return Layer(sensor, rows, model, mount=mount)
+    return Layer(sensor, rows, model, RadioMap(), *mounts)
 
 
 def _term_columns(sensor: Sensor, count: int) -> list[str]:

@@ -29,7 +29,7 @@ def planar(points):
 
 def laid_out(survey, marks):
     graph = sample_graph(survey, Timeline.of(survey), 400, 1000, np.random.default_rng(0))
-    problem, blank = build_problem(graph, SIGNALS["range"], len(marks), np.zeros(1, bool), TrainSettings(noise=0.05))
+    problem, blank = build_problem(graph, SIGNALS["range"], len(marks), 1, TrainSettings(noise=0.05))
     return problem, complete(problem, blank.with_positions(planar(marks)))
 
 

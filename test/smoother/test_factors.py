@@ -32,7 +32,7 @@ def everything(signal, dim):
     graph = sample_graph(
         survey, Timeline.of(survey, dim), 5, 100, rng, Loops(np.array([[0.1], [1.9]]), np.ones(1), np.zeros(1, int))
     )
-    problem, blank = build_problem(graph, SIGNALS[signal], 4, np.zeros(2, bool), TrainSettings(dim=dim))
+    problem, blank = build_problem(graph, SIGNALS[signal], 4, 2, TrainSettings(dim=dim))
     free, site = np.ones((4, 4), dtype=bool), dict.fromkeys(blank.site, (0.0, 1.0))
     problem = replace(
         problem, free_landmarks=free, terms=site, priors=LandmarkPriors.of_anchors(made.site.landmarks.positions)
