@@ -42,6 +42,7 @@ WALLS = 0.4  # m of persistent error in a typical range, which only obstacles ex
 CLEAR = 0.3  # the share of ranges, the shortest, that are trusted at an obstructed site
 PROMPT = 1.5  # s within which a reading still says where the robot was
 SCALE_ERROR = 0.02  # expected of good odometry, and of a camera's ranges
+SLIGHT_LAG = {False: 0.02, True: 0.1}  # s, by `fades`; a negative lag makes live poses wait for later odometry
 
 
 def smooth(
@@ -245,6 +246,8 @@ def _estimate(problem: Problem, state: State, timeline: Timeline, rivals: Floats
     # A slow scan is stamped after it was taken. Any other delay is odometry's, since readings cannot come early.
     delay = timeline.delay + state.site["delay"]
     lag = min(delay, 0.0) if state.signal.fades else delay
+    if -SLIGHT_LAG[state.signal.fades] < lag < 0:
+        lag = delay = 0.0
     points = path_points(graph, timeline, timeline.clock - lag * timeline.driven)
     path, has_yaw = points.poses(state.poses)[0], graph.headed[points.nearest]
     path[:, YAW] = np.where(has_yaw, wrap(path[:, YAW]), np.nan)
