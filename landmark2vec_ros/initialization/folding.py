@@ -1,6 +1,6 @@
-"""A search among the ways to fold a site that is ranged through walls, with no odometry to show its corners.
+"""A search among the ways to fold a site that is ranged with no odometry to show its corners.
 
-Only short ranges are reliable there, and they tie the map together only locally, so descent keeps whatever folds it
+In corridors and through walls, the ranges that can be trusted tie the map together only locally, so descent keeps whatever folds it
 began with. Here copies of a small sketch of the map are folded at random and relaxed, and the best are kept.
 Points are complex numbers, in units of the longest range that is trusted.
 """
@@ -20,7 +20,9 @@ from ..smoother.correlation import group
 from ..smoother.graph import Graph
 from ..smoother.problem import Problem
 from ..smoother.variables import State
+from .placement import distances
 
+CLEAR = 0.3  # the share of ranges, the shortest, that are trusted at an obstructed site
 STRIDE = 0.1  # between the sketch's places
 GAP = 3.0  # strides' worth of time, past which two places are not joined
 NOISE = 0.03  # of a range that is too short; twice this for one that is too long
@@ -37,17 +39,18 @@ TEMPERATURE = 5.0  # loss by which a rival is e times less likely; errors throug
 class Sketch:
     """Ranges among P points: the landmarks, and then places along the path at even times."""
 
+    walls: bool  # whether the ranges may have come through walls
     sight: sparse.csr_matrix  # (N, P) from a place to a landmark
     value: Any  # (N, 1) the median of the ranges between them
     stride: sparse.csr_matrix  # (M, P) from a place to the next, for equal times
     swerve: sparse.csr_matrix  # (W, P) from a stride to the next
 
     @classmethod
-    def of(cls, graph: Graph, ticks: Floats, place: Ints, count: int, unit: float) -> Sketch:
-        """The sketch of `count` landmarks, given each keyframe's time in strides (K,) and its place (K,)."""
+    def of(cls, graph: Graph, ticks: Floats, place: Ints, count: int, ranges: Floats, walls: bool) -> Sketch:
+        """The sketch of `count` landmarks, given each keyframe's time in strides and place (K,), and the ranges (N,)."""
         seen, size = graph.readings, np.bincount(place)
         pairs, pair = np.unique(place[seen.nearest] * count + seen.landmark, return_inverse=True)
-        value = ndimage.median(seen.value, pair, np.arange(len(pairs)))[:, None] / unit
+        value = ndimage.median(ranges, pair, np.arange(len(pairs)))[:, None]
         lapse = np.diff(np.bincount(place, ticks) / size)
         joined = np.flatnonzero((np.diff(np.bincount(place, graph.chain) / size) == 0) & (lapse < GAP))
         point = sparse.identity(count + len(size), format="csr")
@@ -55,7 +58,7 @@ class Sketch:
         stride = stride @ (point[count + joined + 1] - point[count + joined])
         onward = np.flatnonzero(np.diff(joined) == 1)
         parts = point[pairs % count] - point[count + pairs // count], value, stride, stride[onward + 1] - stride[onward]
-        return cls(*(part.astype(np.float32) for part in parts))
+        return cls(walls, *(part.astype(np.float32) for part in parts))
 
     def misfit(self, points: Any) -> tuple[Floats, Any]:
         """The losses (B,) of layouts (P, B), and their gradients. A long range is little more than an upper bound."""
@@ -67,7 +70,7 @@ class Sketch:
 
         sight, stride, swerve = self.sight @ points, self.stride @ points, self.swerve @ points
         miss, length = np.abs(sight) - self.value, np.abs(stride)
-        delayed = (miss < 0).astype(np.float32)
+        delayed = ((miss < 0) & self.walls).astype(np.float32)
         terms = (
             term(self.sight, sight, miss, NOISE * (1 + delayed), 1 / (1 + delayed * (self.value / HALF_TRUSTED) ** 4)),
             term(self.stride, stride, length - length.sum(axis=0) / max(len(length), 1), SURGE),
@@ -89,13 +92,16 @@ class Sketch:
 
 def refolded(problem: Problem, state: State, rng: np.random.Generator) -> tuple[State, Floats]:
     """The best fold found of a planar state, and (L,) the variance that the other searches' folds leave."""
-    graph, count, unit = problem.graph, len(state.landmarks), problem.clear
+    graph, count, seen = problem.graph, len(state.landmarks), problem.graph.readings
+    rise = state.landmarks[seen.landmark, 2] - seen.arm[:, 2]
+    level = np.sqrt(np.maximum(distances(state, seen) ** 2 - rise**2, 0.0))
+    unit = float(np.quantile(level, CLEAR))
     landmarks, path = (points[:, :2] @ [1, 1j] / unit for points in (state.landmarks, state.poses))
     speed = np.abs(np.diff(path))[graph.linked].sum() / max(np.diff(graph.clock)[graph.linked].sum(), 1e-9)
     ticks = graph.clock * speed / STRIDE
     place = group(graph.chain, np.floor(ticks))
     start = np.append(landmarks, path[np.unique(place, return_index=True)[1]])
-    loss, points = _search(Sketch.of(graph, ticks, place, count, unit), start, count, rng)
+    loss, points = _search(Sketch.of(graph, ticks, place, count, level / unit, np.isfinite(problem.clear)), start, count, rng)
 
     layouts = unit * np.stack([points.T.real, points.T.imag], axis=-1).astype(float)
     best, odds = layouts[loss.argmin()], np.exp((loss.min() - loss) / TEMPERATURE)

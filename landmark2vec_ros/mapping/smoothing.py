@@ -12,11 +12,12 @@ from ..checks.ambiguity import rival_variance
 from ..errors import DegenerateError
 from ..geometry import Transform, spanned_dimensions, wrap
 from ..initialization.association import associated
-from ..initialization.folding import refolded
+from ..initialization.folding import CLEAR, refolded
 from ..initialization.known_points import from_known_points, tied_down
 from ..initialization.loop_closure import find_loops
 from ..initialization.placement import complete, distances, reseat
 from ..initialization.pose_graph import with_closed_loops
+from ..initialization.reflection import reflected
 from ..initialization.starts import likeliest, starts, with_plausible_gain
 from ..models import SIGNALS
 from ..models.motion import BIAS_SPREAD
@@ -30,7 +31,7 @@ from ..smoother.marginals import marginals
 from ..smoother.optimizer import descend, losses
 from ..smoother.priors import LandmarkPriors
 from ..smoother.problem import Problem, build_problem
-from ..smoother.selection import with_shown_mounts, with_shown_scale
+from ..smoother.selection import with_shown_mounts, with_shown_offsets, with_shown_scale
 from ..smoother.timeline import Timeline
 from ..smoother.variables import GAIN, YAW, State, own
 from ..survey import Survey
@@ -39,7 +40,6 @@ from .residuals import grouped_quantiles
 
 STAGE = "fitting the map"
 WALLS = 0.4  # m of persistent error in a typical range, which only obstacles explain
-CLEAR = 0.3  # the share of ranges, the shortest, that are trusted at an obstructed site
 PROMPT = 1.5  # s within which a reading still says where the robot was
 SCALE_ERROR = 0.02  # expected of good odometry, and of a camera's ranges
 SLIGHT_LAG = {False: 0.02, True: 0.1}  # s, by `fades`; a negative lag makes live poses wait for later odometry
@@ -80,16 +80,25 @@ def smooth(
     progress(STAGE, 0.4)
     problem, state = _learn(problem, state)
     rivals: Floats = np.zeros(count)
-    if _is_obstructed(problem, state):
-        problem, state, rivals = _through_walls(problem, blank, rng)
-    elif settings.dim == 2 and np.isnan(settings.landmark_height):
-        problem, state = _with_heights(problem, state)
+    flat, heights = problem, settings.dim == 2 and np.isnan(settings.landmark_height)
+    problem, state = _with_heights(problem, state) if heights else (problem, state)
+    foldable = settings.dim == 2 and signal.metric and not coarse.oriented and len(coarse.known) < len(coarse) / 2
+    if obstructed := _is_obstructed(problem, state):
+        problem, state = _through_walls(flat, blank)
+    if foldable := foldable and (obstructed or _is_long(problem, state)):
+        state, rivals = refolded(problem, state, rng)
+        problem, state = _learn(problem, state)
+        if heights and not obstructed and not problem.frees("height"):
+            problem, state = _with_heights(problem, state)
+    problem, state = with_shown_offsets(problem, state)
     problem, state, ruler_variance = _in_metres(problem, state, settings.metric)
     progress(STAGE, 0.6)
 
     if priors.given.any() or len(coarse.known):
         problem, state = tied_down(problem, state, priors, ruler_variance)
-        rivals *= len(coarse.known) < len(coarse) / 2  # a known path leaves no fold open
+    if foldable and not obstructed:
+        state, variance = reflected(problem, state, rng)
+        rivals = np.maximum(variance, rivals * (priors.given.sum() <= settings.dim))
     progress(STAGE, 0.7)
 
     history: list[float] = []
@@ -158,20 +167,19 @@ def _typical_ranges(problem: Problem, state: State) -> tuple[Floats, Floats]:
     return distance, np.array(noise)
 
 
-def _through_walls(problem: Problem, blank: State, rng: np.random.Generator) -> tuple[Problem, State, Floats]:
-    """The fit begun again with long ranges distrusted, and (L,) the variance that rival folds leave.
-
-    It has no offsets, which would soak up the walls' delays.
-    """
+def _through_walls(problem: Problem, blank: State) -> tuple[Problem, State]:
+    """The fit begun again with long ranges distrusted. It has no offsets, which would soak up the walls' delays."""
     graph, free = problem.graph, problem.free_landmarks.copy()
     free[:, GAIN] = False
     clear = float(np.quantile(graph.readings.value, CLEAR))
     problem = replace(problem.on(graph).holding("gain"), free_landmarks=free, clear=clear)
-    problem, state = _learn(problem, likeliest(problem, starts(problem, blank)))
-    if problem.dim == 3 or graph.oriented:
-        return problem, state, np.zeros(len(free))
-    state, variance = refolded(problem, state, rng)
-    return *_learn(problem, state), variance
+    return _learn(problem, likeliest(problem, starts(problem, blank)))
+
+
+def _is_long(problem: Problem, state: State) -> bool:
+    """Whether a site reaches so far past its ranges that its parts may turn and flip on each other."""
+    reach = float(np.quantile(distances(state, problem.graph.readings), 0.95))
+    return bool(2 * reach < np.linalg.norm(np.ptp(state.landmarks[:, :2], axis=0)))
 
 
 def _with_heights(problem: Problem, flat: State) -> tuple[Problem, State]:

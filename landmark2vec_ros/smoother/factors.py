@@ -287,7 +287,7 @@ def landmark_priors(problem: Problem, state: State) -> Iterator[Factor]:
     if priors is None:
         return
     landmark, axis = np.nonzero(np.isfinite(priors.mean))
-    weight = np.maximum(problem.evidence[landmark] / PRIOR_READINGS * priors.measured, 1.0)
+    weight = np.maximum(problem.evidence[landmark] / PRIOR_READINGS * priors.measured, priors.weight)
     partials = [(state.landmark_column(landmark, 0) + axis, 1.0)]
     residual, scale = (priors.mean - state.landmarks[:, :3])[landmark, axis], priors.sigma[landmark] / problem.dim**0.5
     yield Factor(residual, scale, lambda: iter(partials), correlation=Correlation(weight, landmark, 0.0))

@@ -21,6 +21,7 @@ class LandmarkPriors:
     sigma: Floats  # (L,) RMS error, which is the same along every axis
     measured: bool = True  # by other means than such readings, and so free of their models' faults
     scale_sigma: float = 0.0  # relative error that all their lengths share
+    weight: float = 1.0  # the least number of measurements that each counts as
 
     @classmethod
     def of_anchors(cls, anchors: Floats) -> LandmarkPriors:

@@ -6,13 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from .factors import readings
 from .marginals import error_draws
 from .optimizer import descend, losses
 from .problem import Problem
-from .variables import MOUNT, State, own
+from .variables import MOUNT, State, own, plain
 
 SHOWN = 4.0  # standard deviations by which a mount must be off what is stated
 NEGLIGIBLE = (0.025, 0.025, 0.01)  # and further by these m and rad, which a skid or a slow clock passes for
+UNUSUAL = 3.0  # times the usual spread of the landmarks' offsets
+CURED = 0.7  # share of the typical residual that such offsets may leave
 WORTHWHILE = 0.05  # fall of the loss for each independent reading that a scale of the ranges must bring
 
 
@@ -34,10 +37,24 @@ def with_shown_scale(problem: Problem, state: State) -> tuple[Problem, State]:
     """
     if not state.signal.metric or problem.graph.driven.any() or not problem.scale_terms.keys() & problem.terms.keys():
         return problem, state
-    plain, held = _holding(problem, state, dict.fromkeys(problem.scale_terms, 1.0))
-    held, state = descend(plain, held, 8), descend(problem, state, 4)
+    bound, held = _holding(problem, state, dict.fromkeys(problem.scale_terms, 1.0))
+    held, state = descend(bound, held, 8), descend(problem, state, 4)
     gain = -float(np.diff(losses(problem, [held, state]))[0])
-    return (problem, state) if gain > WORTHWHILE * problem.weight.sum() else (plain, held)
+    return (problem, state) if gain > WORTHWHILE * problem.weight.sum() else (bound, held)
+
+
+def with_shown_offsets(problem: Problem, state: State) -> tuple[Problem, State]:
+    """The fit with the landmarks' own offsets of the usual size, unless larger ones remove most of the residuals.
+
+    Behind racks and walls, an offset and a position further off would soak up the delays of each landmark.
+    """
+    usual = {name: scale for name, scale in problem.typical.items() if plain(name) == "gain_spread"}
+    if not state.signal.metric or all(state.noise[name] <= UNUSUAL * scale for name, scale in usual.items()):
+        return problem, state
+    bound = problem.holding("gain_spread")
+    held = descend(bound, replace(state, landmarks=state.landmarks * [1, 1, 1, 0]).with_noise(**usual), 10)
+    before, after = (np.median(np.abs(next(readings(problem, each)).residual)) for each in (held, state))
+    return (problem, state) if after < CURED * before else (bound, held)
 
 
 def _holding(problem: Problem, state: State, values: dict[str, float]) -> tuple[Problem, State]:
