@@ -101,7 +101,9 @@ def refolded(problem: Problem, state: State, rng: np.random.Generator) -> tuple[
     ticks = graph.clock * speed / STRIDE
     place = group(graph.chain, np.floor(ticks))
     start = np.append(landmarks, path[np.unique(place, return_index=True)[1]])
-    loss, points = _search(Sketch.of(graph, ticks, place, count, level / unit, np.isfinite(problem.clear)), start, count, rng)
+    loss, points = _search(
+        Sketch.of(graph, ticks, place, count, level / unit, np.isfinite(problem.clear)), start, count, rng
+    )
 
     layouts = unit * np.stack([points.T.real, points.T.imag], axis=-1).astype(float)
     best, odds = layouts[loss.argmin()], np.exp((loss.min() - loss) / TEMPERATURE)

@@ -84,7 +84,9 @@ def drawn_onto_priors(problem: Problem, state: State) -> State:
     steps = int(min(np.nanmax(np.abs(way)) / (STRIDE * reach), MOST_STRIDES)) + 1
     fixed = problem.holding(*problem.typical, *problem.terms)
     for share in np.arange(1, steps + 1) / steps:
-        stiff = replace(priors, mean=start + share * way, sigma=np.full(len(way), np.nanmax(np.abs(way)) / steps), weight=1e4)
+        stiff = replace(
+            priors, mean=start + share * way, sigma=np.full(len(way), np.nanmax(np.abs(way)) / steps), weight=1e4
+        )
         state = descend(replace(fixed, priors=stiff), state, 2)
     return state
 

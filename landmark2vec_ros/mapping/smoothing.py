@@ -31,7 +31,7 @@ from ..smoother.marginals import marginals
 from ..smoother.optimizer import descend, losses
 from ..smoother.priors import LandmarkPriors
 from ..smoother.problem import Problem, build_problem
-from ..smoother.selection import with_shown_mounts, with_shown_offsets, with_shown_scale
+from ..smoother.selection import with_shown_mounts, with_shown_offsets
 from ..smoother.timeline import Timeline
 from ..smoother.variables import GAIN, YAW, State, own
 from ..survey import Survey
@@ -108,7 +108,7 @@ def smooth(
     fine = fine if rejections is None else rejections.sifted(fine)
     problem, state = learn_correlations(problem.on(fine), _carried(problem, state, fine, timeline))
     problem, state = with_shown_mounts(*learn_correlations(problem, descend(problem, state, 4, history)))
-    problem, state = with_shown_scale(problem, descend(problem, reseat(problem, state), 8, history))
+    state = descend(problem, reseat(problem, state), 8, history)
     progress(STAGE, 0.9)
     estimate = _estimate(problem, state, timeline, rivals, ruler_variance)
     progress(STAGE, 1.0)
@@ -270,8 +270,9 @@ def _estimate(problem: Problem, state: State, timeline: Timeline, rivals: Floats
         figures["range_to_odometry_scale"] = state.site[next(iter(problem.scale_terms))] * state.site["scale"]
     if np.isnan(graph.known.sigma).any():
         figures["known_pose_sigma"] = state.noise["known_noise"] * problem.dim**0.5
-    turns = state.mounts[:, 2].tolist()
-    models = [replace(model, axis=model.axis + turn) for model, turn in zip(state.models, turns, strict=True)]
+    models = [replace(model, axis=model.axis + state.mounts[each, 2]) for each, model in enumerate(state.models)]
+    if state.signal.metric and not problem.unanchored.any():  # or else the landmarks make up for an offset's error
+        models = [replace(model, gain_sigma=found.terms[own("gain", each)] ** 0.5) for each, model in enumerate(models)]
     return Estimate(
         np.where(heard[:, None], positions, np.nan),
         np.where(heard, sigma, np.nan),

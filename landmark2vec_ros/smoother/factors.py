@@ -192,17 +192,22 @@ def odometry(problem: Problem, state: State) -> Iterator[Factor]:
 
 
 def smoothness(problem: Problem, state: State) -> Iterator[Factor]:
-    """Without odometry, the velocity between timed scans is a random walk."""
-    graph = problem.graph
+    """Without odometry, the velocity between timed scans is a random walk.
+
+    That is in the ranges' own metres. In the map's, a larger scale of the ranges and a smaller path would always gain.
+    """
+    graph, ruler = problem.graph, next(iter(problem.scale_terms)) if state.signal.metric else "scale"
     middle = 1 + np.flatnonzero(graph.linked[:-1] & graph.linked[1:] & ~graph.driven[1:-1])
     early, late = (np.maximum(graph.clock[middle + k] - graph.clock[middle + k - 1], SHORTEST) for k in (0, 1))
     stencil = {-1: 1 / early, 0: -1 / early - 1 / late, 1: 1 / late}
     scale = state.noise["acceleration"] * np.sqrt((early + late) / 2)
+    stretch = state.site[ruler] if state.signal.metric else 1.0
 
     def along(axis: int) -> Factor:
         change = sum(factor * state.poses[middle + k, axis] for k, factor in stencil.items())
-        partials = [(state.pose_column(middle + k, axis), factor) for k, factor in stencil.items()]
-        return Factor(-np.asarray(change), scale, lambda: iter(partials), _only("acceleration"))
+        partials = [(state.pose_column(middle + k, axis), stretch * factor) for k, factor in stencil.items()]
+        partials += [(np.array(state.site_column(ruler)), np.asarray(change))] * state.signal.metric
+        return Factor(-stretch * np.asarray(change), scale, lambda: iter(partials), _only("acceleration"))
 
     return map(along, range(problem.dim))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from .factors import readings
 from .marginals import error_draws
-from .optimizer import descend, losses
+from .optimizer import descend
 from .problem import Problem
 from .variables import MOUNT, State, own, plain
 
@@ -16,7 +16,6 @@ SHOWN = 4.0  # standard deviations by which a mount must be off what is stated
 NEGLIGIBLE = (0.025, 0.025, 0.01)  # and further by these m and rad, which a skid or a slow clock passes for
 UNUSUAL = 3.0  # times the usual spread of the landmarks' offsets
 CURED = 0.7  # share of the typical residual that such offsets may leave
-WORTHWHILE = 0.05  # fall of the loss for each independent reading that a scale of the ranges must bring
 
 
 def with_shown_mounts(problem: Problem, state: State) -> tuple[Problem, State]:
@@ -27,20 +26,8 @@ def with_shown_mounts(problem: Problem, state: State) -> tuple[Problem, State]:
     sigma = np.sqrt(np.mean([(state.stepped(free, error).mounts - state.mounts) ** 2 for error in errors.T], axis=0))
     shown = (np.abs(state.mounts) > NEGLIGIBLE + SHOWN * sigma).any(axis=1)
     names = [own(name, sensor) for sensor in state.sensors if not shown[sensor] for name in MOUNT]
-    return _holding(problem, state, dict.fromkeys(names, 0.0))
-
-
-def with_shown_scale(problem: Problem, state: State) -> tuple[Problem, State]:
-    """The fit with ranges taken at their word, unless known points clearly give them another scale.
-
-    Among a few anchors and with no odometry, an offset, a scale and a smaller path can all stand in for each other.
-    """
-    if not state.signal.metric or problem.graph.driven.any() or not problem.scale_terms.keys() & problem.terms.keys():
-        return problem, state
-    bound, held = _holding(problem, state, dict.fromkeys(problem.scale_terms, 1.0))
-    held, state = descend(bound, held, 8), descend(problem, state, 4)
-    gain = -float(np.diff(losses(problem, [held, state]))[0])
-    return (problem, state) if gain > WORTHWHILE * problem.weight.sum() else (bound, held)
+    terms = {name: prior for name, prior in problem.terms.items() if name not in names}
+    return replace(problem, terms=terms), state.with_site(**dict.fromkeys(names, 0.0))
 
 
 def with_shown_offsets(problem: Problem, state: State) -> tuple[Problem, State]:
@@ -55,8 +42,3 @@ def with_shown_offsets(problem: Problem, state: State) -> tuple[Problem, State]:
     held = descend(bound, replace(state, landmarks=state.landmarks * [1, 1, 1, 0]).with_noise(**usual), 10)
     before, after = (np.median(np.abs(next(readings(problem, each)).residual)) for each in (held, state))
     return (problem, state) if after < CURED * before else (bound, held)
-
-
-def _holding(problem: Problem, state: State, values: dict[str, float]) -> tuple[Problem, State]:
-    terms = {name: prior for name, prior in problem.terms.items() if name not in values}
-    return replace(problem, terms=terms), state.with_site(**values)
