@@ -6,12 +6,13 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from ..errors import InputError
+from ..fingerprints import fingerprints
 from ..landmark_map import Quality
 from ..mapping.estimate import Estimate
 from ..mapping.residuals import radius
 from ..models import SIGNALS
 from ..survey import Survey
-from .screening.scans import VECTOR, tables
+from .screening.scans import VECTOR
 
 REMEDY = "look for another drive's file, a clock offset or wrong scan names, or leave the poses out"
 POOR = 0.5  # m; known poses from a SLAM map are better than this
@@ -47,7 +48,7 @@ def require_related_poses(survey: Survey, rng: np.random.Generator) -> None:
 
 def _share_nearer(sample: Survey) -> float:
     """For a typical scan, the share of the others whose poses are nearer than those of the scans most like it."""
-    levels = tables(sample, sample.value - np.quantile(sample.value, 0.01))[1]
+    levels = fingerprints(sample)
     gram, order = (levels @ levels.T).toarray(), np.arange(len(sample))
     apart = cdist(sample.known[:, :2], sample.known[:, :2])
     adjacent = np.abs(order - order[:, None]) < ADJACENT * len(sample) * np.isfinite(sample.scan_t).all()

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..errors import InputError
-from ..geometry import Alignment, Transform, align, spanned_dimensions
+from ..geometry import Alignment, Transform, align, robust_align, spanned_dimensions
 from ..landmark_map import OWN_FRAME, LandmarkMap, Quality
 from ..localization.fix import TRACKING
 from ..localization.localizer import localize
@@ -91,8 +91,9 @@ def keep_frame(
             f"the known points are in frame {frame.frame_id} and the map to align to is in {earlier.frame_id}; "
             "leave out one of them"
         )
-    free, weights = _robust_similarity(source, target, estimate.sigma[shared], earlier.sigma[rows])
-    _require_agreement(free(source), target, np.hypot(free.scale * estimate.sigma[shared], earlier.sigma[rows]))
+    free = robust_align(source, target, "similarity", mirror=True)[0]
+    joint = np.hypot(free.scale * estimate.sigma[shared], earlier.sigma[rows]) + 1e-9
+    _require_agreement(free(source), target, joint)
     rescaled = frame.scale_known and not earlier.scale_known and abs(np.log(free.scale)) > SAME_SCALE
     mirrored = frame.handedness_known and free.mirrors and _thickness(target) > 2 * np.median(earlier.sigma[rows])
     if rescaled or mirrored:
@@ -102,6 +103,8 @@ def keep_frame(
         )
     if frame.frame_id == OWN_FRAME:
         kind: Alignment = "rigid" if frame.scale_known else "similarity"
+        miss = np.linalg.norm(free(source) - target, axis=1) + 1e-12
+        weights = robust_weight(miss / np.median(miss)) / np.maximum(joint, np.median(joint)) ** 2
         transform = align(source, target, kind, mirror=not frame.handedness_known, weights=weights)
         estimate = transformed(estimate, transform)
         estimate = _onto_tracked_path(estimate, survey, earlier) if frame.scale_known else estimate
@@ -143,12 +146,10 @@ def _onto_tracked_path(estimate: Estimate, survey: Survey, earlier: LandmarkMap)
         return estimate
     fixes = localize(earlier, survey)
     rows = (fixes.status == TRACKING) & np.isfinite(estimate.path[:, 0])
+    if not rows.any():
+        return estimate
     source, target = estimate.path[rows, :2], fixes.pose[rows, :2]
-    sigma = np.sqrt(fixes.covariance[rows, 0, 0] + fixes.covariance[rows, 1, 1])
-    if not rows.any() or np.median(sigma) * radius(earlier.positions) > np.median(earlier.sigma) * radius(target):
-        return estimate  # the landmarks fix the heading better
-    weights = _robust_similarity(source, target, estimate.path_sigma[rows], sigma)[1]
-    return transformed(estimate, align(source, target, "rigid", mirror=False, weights=weights))
+    return transformed(estimate, robust_align(source, target, "rigid", mirror=False)[0])
 
 
 def _require_agreement(placed: Floats, target: Floats, sigma: Floats) -> None:
@@ -159,17 +160,6 @@ def _require_agreement(placed: Floats, target: Floats, sigma: Floats) -> None:
             f"{far.sum()} of the {len(far)} shared landmarks stand elsewhere on the map to align to, so it is of "
             "another site, layout or frame; check its path, or leave out --align-to and write to a new folder"
         )
-
-
-def _robust_similarity(source: Floats, target: Floats, new: Floats, old: Floats) -> tuple[Transform, Floats]:
-    """The similarity between points (N, k) with sigmas `new` and `old` (N,), and the weights (N,) that gave it."""
-    relative = np.hypot(*((sigma + 1e-9) / np.median(sigma + 1e-9) for sigma in (new, old)))
-    weights = np.ones(len(source))
-    for _ in range(10):
-        transform = align(source, target, "similarity", weights=weights)
-        miss = np.linalg.norm(transform(source) - target, axis=1) / np.maximum(relative, 1.0) + 1e-12
-        weights = robust_weight(miss / np.median(miss)) / np.maximum(relative, 1.0) ** 2
-    return transform, weights
 
 
 def _driven(survey: Survey) -> list[Floats]:

@@ -56,10 +56,9 @@ class Kriging:
             keyed = replace(places, fingerprint=unit(places.fingerprint[:, ::2]))
         tried = rng.permutation(len(values))[:BLOCK]
         near = _Neighbours(keyed, places.position[tried], tried, 2 * site.resolution, held_out=True)
-        precision = 1 / (site.resolution**2 + places.sigma[tried] ** 2)
 
         def error(kernel: tuple[float, float]) -> float:
-            return float(precision @ ((near.weights(*kernel) @ values - values[tried]) ** 2).sum(axis=1))
+            return float(((near.weights(*kernel) @ values - values[tried]) ** 2).sum())
 
         kernel = min(product(site.resolution * np.array(LENGTHS), NOISES), key=error)
         kriging = cls(landmark_map, site, prior, oftener, *kernel)

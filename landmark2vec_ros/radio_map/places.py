@@ -9,13 +9,14 @@ import numpy as np
 from scipy import sparse
 
 from ..arrays import Bools, Floats, Ints
+from ..fingerprints import fingerprints, tables
 from ..landmark_map import LandmarkMap
 from ..models.geometry import length, sensor_position
+from ..smoother.correlation import group
 from ..survey import Survey
 
 MAX_PLACES = 3000
 MAX_ENTRIES = 6_000_000  # places or grid nodes, times landmarks
-COARSEST = 0.03  # resolution, as a share of the survey's extent
 BINS_PER_RESOLUTION = 4
 PLACES_PER_BIN = 8  # at most: other floors, receivers or ways of facing
 SAME_FINGERPRINT = 0.08  # cosine distance within which the scans of a bin are one place
@@ -90,23 +91,15 @@ def condense(landmark_map: LandmarkMap, placed: Placed, rng: np.random.Generator
     model, survey, count = landmark_map.model, placed.survey, len(landmark_map.ids)
     level, distance = model.signal.level(survey.value), placed.distances(landmark_map)
     range_noise = np.median(model.spread(distance) / np.abs(model.gradient(survey.landmark, distance)))
-    extent = float(np.linalg.norm(np.ptp(placed.position, axis=0))) or np.inf
-    resolution = min(float(range_noise / max(np.sqrt(np.median(survey.sizes)), 3)), COARSEST * extent)
-    departure = level - model.predict(survey.landmark, distance)
-    widest = 3 * np.percentile(np.abs(departure), 90)
-    departure, floor = np.clip(departure, -widest, widest), float(np.percentile(level, 1)) - 3
-    _, entry, repeats = np.unique(survey.scan.astype(np.int64) * count + survey.landmark, False, True, True)
-
-    def by_scan(values: Floats) -> sparse.csr_matrix:
-        entries = (values / repeats[entry]).astype(np.float32), (survey.scan, survey.landmark)
-        return sparse.csr_matrix(entries, shape=(len(survey), count))
-
+    resolution = float(range_noise / max(np.sqrt(np.median(survey.sizes)), 3))
+    departure, floor = level - model.predict(survey.landmark, distance), float(np.percentile(level, 1)) - 3
     layered = model.signal.fades and survey.complete.mean() > 0.5
-    loud = by_scan(np.maximum(level - floor, 1.0)) if layered else sparse.csr_matrix(np.ones((len(survey), 1), "f4"))
+    loud = fingerprints(survey) if layered else sparse.csr_matrix(np.ones((len(survey), 1)))
     fingerprint = sparse.diags(1 / np.sqrt(_dots(loud, loud))) @ loud
     size, alike, limit = resolution / BINS_PER_RESOLUTION, SAME_FINGERPRINT, min(MAX_PLACES, MAX_ENTRIES // count)
+    offsets = (placed.position - placed.position.min(axis=0)).T[: landmark_map.dim]
     while True:
-        bins = _bin_of(placed.position[:, : landmark_map.dim], size)
+        bins = group(*np.floor(offsets / size))
         if bins.max() < limit:
             place_of = _split(bins, fingerprint, alike, rng)
             if place_of.max() < limit:
@@ -116,14 +109,13 @@ def condense(landmark_map: LandmarkMap, placed: Placed, rng: np.random.Generator
 
     weight = 1 / (placed.sigma**2 + size**2)
     mean = sparse.csr_matrix((weight / np.bincount(place_of, weight)[place_of], (place_of, np.arange(len(survey)))))
-    heard, departures, fingerprints = (
-        (mean @ rows).astype(np.float32).toarray()
-        for rows in (by_scan(np.ones(len(level))), by_scan(departure), fingerprint)
+    heard, departures, means = (
+        (mean @ rows).astype(np.float32).toarray() for rows in (*tables(survey, departure), fingerprint)
     )
     position, sigma = mean @ placed.position, np.sqrt(mean @ placed.sigma**2)
-    blocks = _bin_of(position[:, : landmark_map.dim], 2 * size)
+    blocks = group(*np.floor((position - position.min(axis=0)).T[: landmark_map.dim] / (2 * size)))
     block = rng.permutation(blocks.max() + 1)[blocks]
-    places = Places(position, sigma, np.bincount(place_of) * 1.0, heard, departures, unit(fingerprints), block)
+    places = Places(position, sigma, np.bincount(place_of) * 1.0, heard, departures, unit(means), block)
     return Condensed(
         places, place_of, max(resolution, size), floor, float(np.sqrt(np.mean(departure**2))) or model.noise
     )
@@ -132,13 +124,6 @@ def condense(landmark_map: LandmarkMap, placed: Placed, rng: np.random.Generator
 def unit(vectors: Floats) -> Floats:
     """Rows (P, L) scaled to a length of one, unless they are zero."""
     return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + np.float32(1e-9))
-
-
-def _bin_of(points: Floats, size: float) -> Ints:
-    """(N,) a number from 0 up for the square or cube that each point (N, D) lies in."""
-    corner = np.floor((points - points.min(axis=0)) / size)
-    strides = np.cumprod([1.0, *(corner.max(axis=0)[:-1] + 1)])
-    return np.unique(corner @ strides, return_inverse=True)[1]
 
 
 def _split(bins: Ints, fingerprint: sparse.csr_matrix, alike: float, rng: np.random.Generator) -> Ints:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...arrays import Floats, Ints
+from ...fingerprints import tables
 from ...survey import Survey
-from .scans import tables
 
 PAIRS = 20_000_000  # of readings in one scan, compared in all
 TOGETHER = 0.7  # share of either id's scans that must hold the other

@@ -10,10 +10,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...arrays import Bools, Floats, Ints
+from ...fingerprints import fingerprints
 from ...mapping.ranking import largest
 from ...models import SIGNALS
 from ...survey import Survey
-from .scans import VECTOR, fingerprints
+from .scans import VECTOR
 
 SAMPLE = 1000  # vectors compared
 UNUSUAL = 200  # and in a second look
@@ -35,7 +36,7 @@ class PlaceEvidence:
 
     placeless: bool  # the readings do not change with place
     doubtful: bool  # or no more than if their ids were mixed up, as with a few landmarks set out evenly
-    riders: Bools  # (L,) strong and often heard, yet the same everywhere
+    riders: Bools  # (L,) often heard, yet the same everywhere
 
 
 def place_evidence(vectors: Survey, rng: np.random.Generator) -> PlaceEvidence:
@@ -90,10 +91,7 @@ def _judge(sample: Survey, often: float, rng: np.random.Generator) -> PlaceEvide
     enough = bool(pooled[0] >= FEWEST * VECTOR)
     placeless = enough and bool(overall < MARGIN + 2 / np.sqrt(pooled[0]) or _faint(sample))
 
-    heard, level = fingerprints(sample)
-    times = heard.getnnz(axis=0)
-    strong = np.asarray(level.sum(axis=0)).ravel() > np.median(level.data) * times
-    suspects = strong & (times > often * len(sample)) & (moments[0] >= FEWEST)
+    suspects = (np.bincount(sample.landmark, minlength=len(sample.ids)) > often * len(sample)) & (moments[0] >= FEWEST)
     riders = suspects & (_correlation(moments) < RIDING * overall) & (overall > RIDING)
     return PlaceEvidence(placeless, placeless or (enough and overall < chance + MARGIN), riders)
 
@@ -103,7 +101,8 @@ def _moments(sample: Survey) -> Floats:
 
     The landmarks are split in folds, and a reading is predicted by the scans most like its own in the other folds.
     """
-    count, (heard, features) = len(sample.ids), fingerprints(sample)
+    count, features = len(sample.ids), fingerprints(sample)
+    heard = features.sign()
     cells, centred, times = features.tocoo(), features.copy(), heard.getnnz(axis=0)
     centred.data = cells.data - (np.bincount(cells.col, cells.data, count) / np.maximum(times, 1))[cells.col]
     fold = np.argsort(np.argsort(-times, kind="stable")) % FOLDS

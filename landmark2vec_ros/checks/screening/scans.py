@@ -7,11 +7,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from ...arrays import Bools, Floats, Ints
-from ...mapping.ranking import direction
-from ...models import SIGNALS
 from ...survey import Survey
 
 BLOCK = 20_000  # scans hashed at a time
@@ -55,23 +52,6 @@ def as_vectors(survey: Survey) -> Survey:
     fresh = (np.diff(np.floor(survey.scan_t / WINDOW)) != 0) | (np.diff(survey.drive) != 0)
     starts = survey.starts[np.concatenate([[True], fresh, [True]])]
     return Survey.build(survey.signal, survey.ids, starts, survey.landmark, survey.value)
-
-
-def tables(survey: Survey, values: Floats) -> tuple[sparse.csr_matrix, sparse.csr_matrix]:
-    """Two matrices (S, L) with the same entries: 1 where a scan heard a landmark, and the mean of `values` (R,)."""
-    shape, cells = (len(survey), len(survey.ids)), (survey.scan, survey.landmark)
-    heard, mean = (sparse.csr_matrix((data, cells), shape) for data in (np.ones(len(values)), values))
-    mean.data /= heard.data
-    heard.data[:] = 1.0
-    return heard, mean
-
-
-def fingerprints(survey: Survey) -> tuple[sparse.csr_matrix, sparse.csr_matrix]:
-    """As `tables`, of how far each level is above the weakest: scans that are close in these were taken nearby."""
-    signal = SIGNALS[survey.signal]
-    nearness = direction(signal) * signal.level(survey.value)
-    low, high = np.quantile(nearness, [0.01, 0.99])
-    return tables(survey, np.clip(nearness, low, high) - low + 0.1 * (high - low))
 
 
 def _repeats(survey: Survey) -> Bools:

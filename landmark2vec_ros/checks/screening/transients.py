@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from ...arrays import Bools, Ints
+from ...fingerprints import fingerprints
 from ...survey import Survey
-from .scans import fingerprints
 
 PLACES = 300  # that the scans are sorted into, at most
 MISSES = 10  # scans of other visits that should have heard an id, and did not, for it to be absent
@@ -48,8 +48,10 @@ def short_lived(vectors: Survey, rng: np.random.Generator) -> Bools:
     rate = (heard - 2) / np.maximum(during - 2, 1)  # the first and last readings only mark out its life
     absent = (rate * missed > MISSES) & (revisited > heard / 2)
     doubtful, ids = absent | (heard * MISSES < total), np.count_nonzero(heard)
-    if FLOOD * ids < doubtful.sum() < ids:
-        return doubtful | (heard > 0) & (heard <= np.median(heard[doubtful]))
+    if doubtful.sum() > FLOOD * ids:
+        rare = doubtful | (heard > 0) & (heard <= np.median(heard[doubtful]))
+        if rare.sum() < ids:
+            return rare
     return absent & (absent.sum() > CROWD * ids)
 
 
@@ -57,7 +59,7 @@ def _places(vectors: Survey, heard: Ints, rng: np.random.Generator) -> Ints:
     """(S,) which of some random scans each one reads most like, going mainly by the ids that are often heard."""
     places = min(PLACES, len(vectors) // (2 * MISSES) + 1)
     features = (
-        fingerprints(vectors)[1].multiply(np.sqrt(heard)).tocsr()[:, heard >= min(len(vectors) / places, heard.max())]
+        fingerprints(vectors).multiply(np.sqrt(heard)).tocsr()[:, heard >= min(len(vectors) / places, heard.max())]
     )
     centres = features[rng.permutation(len(vectors))[:places]].toarray()
     blocks = np.array_split(np.arange(len(vectors)), places)
