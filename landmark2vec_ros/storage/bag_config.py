@@ -77,6 +77,12 @@ def _sources(bag: Bag, guesses: dict[str, Guess], signal: str) -> dict[str, dict
         if settings.get("id") == "header.frame_id" and frames.count(frame) > 1:  # the sensor's frame, then
             settings["landmark"] = settings["topic"].strip("/")
             del settings["id"]
+        if (
+            "value" not in settings
+            and any("value" in other for other in sources)
+            and "{" not in settings.get("id", "{")
+        ):
+            settings["id"] = f"tag{{{settings['id']}}}"  # or tag 3 and anchor 3 would be one landmark
     unnamed = [settings for settings in sources if "landmark" in settings and "signal" not in settings]
     if pattern := _pattern([settings["topic"] for settings in unnamed], bag):
         shared = {key: value for settings in unnamed for key, value in settings.items() if key != "landmark"}

@@ -130,3 +130,16 @@ JSON = st.recursive(
 def test_any_json_gives_a_guess_or_none(contents):
     guess = guess_source([make("std_msgs/String", data=json.dumps(content)) for content in contents], "/topic")
     assert guess is None or guess.settings["json"] == "data"
+
+
+def test_the_config_for_a_bag_of_several_sensors_reads_them_all_and_keeps_their_ids_apart(tmp_path):
+    tags = make("ros2_aruco_interfaces/ArucoMarkers", marker_ids=[3], poses=[{"position": {"x": 2.0}}])
+    uwb = make("dwm1001_ros_interfaces/UWBMeas", measurements=[{"id": "3", "dist": 4.0}])
+    wifi = make("wifi_localization/WifiState", macs=["ap"], strengths=[-60], ssids=[""], ms=[0])
+    bag = record(tmp_path / "bag", [(T, "/tags", tags), (T, "/uwb", uwb), (T, "/wifi", wifi)])
+    (tmp_path / "config.yaml").write_text(str(inspect_bag(bag)))
+    survey = read_bag(bag, read_parameters(tmp_path / "config.yaml", "collector"))
+    assert (survey.ids, list(map(str, survey.sensors))) == (
+        ("tag3", "3", "ap"),
+        ["tags range", "uwb range", "wifi rss"],
+    )
