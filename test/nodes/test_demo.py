@@ -28,7 +28,7 @@ def test_the_nodes_and_the_path_without_ros_give_the_same_small_errors_in_the_sa
     assert main(["demo", "-o", str(tmp_path), *options]) == 0
     live = capsys.readouterr().out
     assert "through the mapper node" in live
-    assert float(re.search(r"position error: RMS ([\d.]+)", live)[1]) < 0.3
+    assert float(re.search(r"position error: .* median ([\d.]+)", live)[1]) < 0.15
     assert (tmp_path / "map.png").read_bytes().startswith(b"\x89PNG")
     np.testing.assert_array_equal(read_survey(tmp_path / "drive").value, read_survey(tmp_path / "survey.db").value)
 
