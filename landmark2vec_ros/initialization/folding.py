@@ -1,8 +1,8 @@
 """A search among the ways to fold a site that is ranged with no odometry to show its corners.
 
-In corridors and through walls, the ranges that can be trusted tie the map together only locally, so descent keeps whatever folds it
-began with. Here copies of a small sketch of the map are folded at random and relaxed, and the best are kept.
-Points are complex numbers, in units of the longest range that is trusted.
+In corridors and through walls, the ranges that can be trusted tie the map together only locally, so descent keeps
+whatever folds it began with. Here copies of a small sketch of the map are folded at random and relaxed, and the best
+are kept. Points are complex numbers, in units of the longest range that is trusted.
 """
 
 from __future__ import annotations
@@ -47,7 +47,7 @@ class Sketch:
 
     @classmethod
     def of(cls, graph: Graph, ticks: Floats, place: Ints, count: int, ranges: Floats, walls: bool) -> Sketch:
-        """The sketch of `count` landmarks, given each keyframe's time in strides and place (K,), and the ranges (N,)."""
+        """The sketch of `count` landmarks, from keyframes' times in strides and places (K,), and ranges (N,)."""
         seen, size = graph.readings, np.bincount(place)
         pairs, pair = np.unique(place[seen.nearest] * count + seen.landmark, return_inverse=True)
         value = ndimage.median(ranges, pair, np.arange(len(pairs)))[:, None]

@@ -31,7 +31,7 @@ from ..smoother.marginals import marginals
 from ..smoother.optimizer import descend, losses
 from ..smoother.priors import LandmarkPriors
 from ..smoother.problem import Problem, build_problem
-from ..smoother.selection import with_shown_mounts, with_shown_offsets
+from ..smoother.selection import with_shown_delays, with_shown_mounts, with_shown_offsets
 from ..smoother.timeline import Timeline
 from ..smoother.variables import GAIN, YAW, State, own
 from ..survey import Survey
@@ -107,7 +107,9 @@ def smooth(
     fine = _fine_graph(survey, timeline, rng, loops)
     fine = fine if rejections is None else rejections.sifted(fine)
     problem, state = learn_correlations(problem.on(fine), _carried(problem, state, fine, timeline))
-    problem, state = with_shown_mounts(*learn_correlations(problem, descend(problem, state, 4, history)))
+    state = descend(problem, state, 4, history)
+    problem, state = with_shown_mounts(*learn_correlations(problem, state, no_less=bool(fine.driven.any())))
+    problem, state = with_shown_delays(problem, state)
     state = descend(problem, reseat(problem, state), 8, history)
     progress(STAGE, 0.9)
     estimate = _estimate(problem, state, timeline, rivals, ruler_variance)
@@ -213,7 +215,7 @@ def _in_metres(problem: Problem, state: State, metric: str) -> tuple[Problem, St
     problem = replace(problem, scale_terms={ruler: terms.pop(ruler)}, terms=terms)
     state, ranges = _scaled(state, abs(state.site[ruler]), problem.dim), float(errors.min())
     if not problem.graph.driven.any():
-        return problem, state, max(ranges, SCALE_ERROR) ** 2
+        return problem, state, ranges**2
     share, gap = ranges**2 / (ranges**2 + odometry**2), np.log(abs(state.site["scale"]))
     trust = {"ranges": 0.0, "odometry": 1.0, "auto": share}[metric]
     variance = ((1 - trust) * ranges) ** 2 + (trust * odometry) ** 2 + (gap / 2) ** 2 * (metric == "auto")
@@ -246,6 +248,8 @@ def _estimate(problem: Problem, state: State, timeline: Timeline, rivals: Floats
         positions = np.where(held[:, None] & np.isfinite(priors.mean), priors.mean, positions)
         sigma = np.where(held, priors.sigma, sigma)
     path_variance = found.keyframes
+    if not graph.driven.any():  # nothing has checked the ranges' metres
+        ruler_variance = max(ruler_variance, SCALE_ERROR**2)
     if priors is not None and scaled:
         if not len(graph.known):  # the frame hangs on these landmarks, for its shift and for its turn
             path_variance = path_variance + 2 * rivals[priors.given].mean() / priors.given.sum()
@@ -271,8 +275,6 @@ def _estimate(problem: Problem, state: State, timeline: Timeline, rivals: Floats
     if np.isnan(graph.known.sigma).any():
         figures["known_pose_sigma"] = state.noise["known_noise"] * problem.dim**0.5
     models = [replace(model, axis=model.axis + state.mounts[each, 2]) for each, model in enumerate(state.models)]
-    if state.signal.metric and not problem.unanchored.any():  # or else the landmarks make up for an offset's error
-        models = [replace(model, gain_sigma=found.terms[own("gain", each)] ** 0.5) for each, model in enumerate(models)]
     return Estimate(
         np.where(heard[:, None], positions, np.nan),
         np.where(heard, sigma, np.nan),

@@ -18,16 +18,18 @@ PAIRED = 1500  # measurements whose neighbours show the correlation
 NEIGHBOURS = 2 ** np.arange(8) + 1  # ranks of those neighbours
 
 
-def learn_correlations(problem: Problem, state: State) -> tuple[Problem, State]:
-    """The problem with each kind of measurement discounted by its residuals, and the state with the readings' terms."""
+def learn_correlations(problem: Problem, state: State, *, no_less: bool = False) -> tuple[Problem, State]:
+    """The problem with each kind of measurement discounted by its residuals, and the state with the readings' terms.
+
+    A path that follows the errors hides them. With `no_less`, what a stiffer one has shown still stands.
+    """
     graph, found, seen = problem.graph, dict(problem.correlations), problem.graph.readings
     if len(seen):
         score, place = _scores([next(readings(problem, state))]), seen.poses(state.poses)[0][:, :3]
         weight, patch, shares = np.ones(len(seen)), np.zeros(len(seen), dtype=int), np.zeros(len(seen))
         for sensor in np.unique(seen.sensor).tolist():
             some = seen.take(rows := seen.sensor == sensor)
-            # A path that follows the errors hides them, so what an earlier and stiffer one showed still stands.
-            earlier = state.models[sensor].correlated_share, state.models[sensor].correlation_length
+            earlier = state.models[sensor].correlated_share * no_less, state.models[sensor].correlation_length
             share, length = max(_fitted(score[rows], place[rows], some.landmark), earlier, key=math.prod)
             part = _discounted(problem, state, some, place[rows], some.landmark, share, length)
             weight[rows], patch[rows], shares[rows] = part.weight, part.patch + patch.max() + (sensor > 0), share

@@ -24,7 +24,6 @@ class Marginals:
     landmarks: Floats  # (L,) m²
     keyframes: Floats  # (K,) m²
     scale: float  # relative variance of the map's size, given the terms that are held
-    terms: dict[str, float]  # variances of the site's terms
 
 
 def error_draws(problem: Problem, state: State, count: int) -> tuple[Bools, Floats]:
@@ -51,8 +50,7 @@ def marginals(problem: Problem, state: State, *, framed: bool) -> Marginals:
     scale_variance = float(min(np.mean(scale**2), np.mean(path_scale**2)))
     anywhere = float((np.ptp(points, axis=0) ** 2).sum())  # no error is larger than the site
     of_landmarks, of_path = (np.minimum((part**2).sum(axis=1).mean(axis=1), anywhere) for part in (landmarks, path))
-    terms = dict(zip(state.site, (state.split(errors)[3] ** 2).mean(axis=1).tolist(), strict=True))
-    return Marginals(of_landmarks, of_path, scale_variance, terms)
+    return Marginals(of_landmarks, of_path, scale_variance)
 
 
 def _aligned(points: Floats, errors: Floats, upright: bool) -> tuple[Floats, Floats]:

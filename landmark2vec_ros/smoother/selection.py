@@ -22,12 +22,23 @@ def with_shown_mounts(problem: Problem, state: State) -> tuple[Problem, State]:
     """The fit with each sensor back where it is stated to be, unless the drive clearly puts it elsewhere."""
     if not any(map(problem.frees, MOUNT)):
         return problem, state
-    free, errors = error_draws(problem, state, 16)
-    sigma = np.sqrt(np.mean([(state.stepped(free, error).mounts - state.mounts) ** 2 for error in errors.T], axis=0))
+    sigmas = _sigmas(problem, state)
+    sigma = np.array([[sigmas[own(name, each)] for name in MOUNT] for each in state.sensors])
     shown = (np.abs(state.mounts) > NEGLIGIBLE + SHOWN * sigma).any(axis=1)
     names = [own(name, sensor) for sensor in state.sensors if not shown[sensor] for name in MOUNT]
-    terms = {name: prior for name, prior in problem.terms.items() if name not in names}
-    return replace(problem, terms=terms), state.with_site(**dict.fromkeys(names, 0.0))
+    return _holding(problem, state, dict.fromkeys(names, 0.0))
+
+
+def with_shown_delays(problem: Problem, state: State) -> tuple[Problem, State]:
+    """The fit with no offset for a sensor's ranges where the survey cannot tell one from none.
+
+    With no odometry, and among anchors that are close together, a path further out stands in for it.
+    """
+    if not state.signal.metric or problem.graph.driven.any() or problem.priors is None:
+        return problem, state
+    sigmas = _sigmas(problem, state)
+    unshown = [name for name in problem.terms if plain(name) == "gain" and abs(state.site[name]) < sigmas[name]]
+    return _holding(problem, state, dict.fromkeys(unshown, 0.0))
 
 
 def with_shown_offsets(problem: Problem, state: State) -> tuple[Problem, State]:
@@ -42,3 +53,15 @@ def with_shown_offsets(problem: Problem, state: State) -> tuple[Problem, State]:
     held = descend(bound, replace(state, landmarks=state.landmarks * [1, 1, 1, 0]).with_noise(**usual), 10)
     before, after = (np.median(np.abs(next(readings(problem, each)).residual)) for each in (held, state))
     return (problem, state) if after < CURED * before else (bound, held)
+
+
+def _sigmas(problem: Problem, state: State) -> dict[str, float]:
+    """The marginal deviations of the site's terms."""
+    free, errors = error_draws(problem, state, 16)
+    moved = [list(state.stepped(free, error).site.values()) for error in errors.T]
+    return dict(zip(state.site, np.std(moved, axis=0).tolist(), strict=True))
+
+
+def _holding(problem: Problem, state: State, values: dict[str, float]) -> tuple[Problem, State]:
+    terms = {name: prior for name, prior in problem.terms.items() if name not in values}
+    return replace(problem, terms=terms), state.with_site(**values)
