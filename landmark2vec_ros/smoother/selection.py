@@ -38,7 +38,8 @@ def with_shown_delays(problem: Problem, state: State) -> tuple[Problem, State]:
         return problem, state
     sigmas = _sigmas(problem, state)
     unshown = [name for name in problem.terms if plain(name) == "gain" and abs(state.site[name]) < sigmas[name]]
-    return _holding(problem, state, dict.fromkeys(unshown, 0.0))
+    problem, state = _holding(problem, state, dict.fromkeys(unshown, 0.0))
+    return problem, descend(problem, state, 2 * bool(unshown))
 
 
 def with_shown_offsets(problem: Problem, state: State) -> tuple[Problem, State]:
