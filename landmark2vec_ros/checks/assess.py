@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..arrays import Bools
 from ..landmark_map import OWN_FRAME, Layer, Points, Quality
 from ..mapping.estimate import Estimate
 from ..mapping.framing import Frame, moved
@@ -13,6 +14,7 @@ from ..mapping.notes import some
 from ..mapping.residuals import Residuals, radius
 from ..settings import TrainSettings
 from ..survey import Survey
+from ..wording import counted
 
 FEWEST = 10  # readings that a verdict on a landmark needs
 MISFIT = 3.0  # times the typical landmark's residuals
@@ -63,6 +65,20 @@ def assess(survey: Survey, estimate: Estimate, quality: Quality) -> None:
         quality.warnings.append(
             f"Ranges read {ratio:.3f} m for each metre of odometry. Known points, or the setting metric, "
             "say which of the two is right."
+        )
+
+
+def name_blunders(survey: Survey, wild: Bools, quality: Quality) -> None:
+    """Say which ids have readings (R,) that the map cannot explain, most first."""
+    count, heard = (np.bincount(survey.landmark, each, len(survey.ids)) for each in (wild, None))
+    names = [survey.ids[row] for row in np.argsort(-count, kind="stable")[: np.count_nonzero(count)]]
+    quality.figures["blunders"] = int(wild.sum())
+    quality.warnings.append(
+        f"Set aside {counted(int(wild.sum()), 'reading')} of {some(names)} as wild, or as having a misread id."
+    )
+    for row in np.flatnonzero(count > heard / 4):
+        quality.suspect.setdefault(
+            survey.ids[row], f"fits badly: {count[row] / heard[row]:.0%} of its readings are wild"
         )
 
 

@@ -27,7 +27,7 @@ TEMPERATURE = 0.01  # loss for each reading by which a rival is e times less lik
 
 def reflected(problem: Problem, state: State, rng: np.random.Generator) -> tuple[State, Floats]:
     """The best of a planar state's reflections, and (L,) the variance that the others leave."""
-    rivals, temperature = [state], TEMPERATURE * len(problem.graph.readings)
+    rivals, temperature = [state], TEMPERATURE * len(problem.graph.readings) / (3 if problem.priors else 1)
     for _ in range(ROUNDS):
         fresh = (drawn_onto_priors(problem, each) for each in _reflections(problem, state, rng))
         rivals += [descend(problem, reseat(problem, descend(problem, each, 3)), 4) for each in fresh]

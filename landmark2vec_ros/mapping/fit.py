@@ -12,19 +12,23 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Bools, Floats
 from ..errors import require
+from ..geometry import Transform, align
 from ..landmark_map import LandmarkMap, Points
 from ..models import SIGNALS
 from ..progress import Progress, silent
 from ..settings import TrainSettings
 from ..smoother.priors import LandmarkPriors
+from ..smoother.timeline import Timeline
 from ..survey import Survey
 from .anchors import anchor_table
 from .estimate import Estimate
-from .framing import has_bearings
+from .framing import has_bearings, moved, transformed
+from .residuals import radius
 from .smoothing import smooth, smooth_along
 
+COHERENCE = 8.0  # times its own size, the length of path over which a layout's error stays the same
 MOSTLY = 0.9  # share of the readings that must be from known positions for the rest to be spared
 
 
@@ -41,8 +45,10 @@ def fit(
     An `earlier` map is a prior on the landmarks if it is in true metres and nothing else says what those are.
     `fingerprints` has a fading signal's readings, which close loops; the survey's scans are named by its rows.
     """
-    if SIGNALS[survey.signal].fades and not survey.odometry and not has_bearings(survey):
-        return _by_layout(survey, anchors, settings, progress)
+    if SIGNALS[survey.signal].fades and not has_bearings(survey):
+        driven = Timeline.of(survey).driven if survey.odometry else np.zeros(len(survey), dtype=bool)
+        if driven[survey.scan].mean() < 0.5:
+            return _mostly_by_layout(survey, driven, anchors, settings, progress)
     priors = LandmarkPriors.of_anchors(anchors)
     unstated = not priors.given.any() and not survey.has_position.any() and settings.metric == "auto"
     if earlier is not None and earlier.scale_known and earlier.handedness_known and unstated:
@@ -61,6 +67,28 @@ def fit_along(survey: Survey, anchors: Floats, settings: TrainSettings, progress
         survey = replace(survey.keep_readings(survey.has_position[survey.scan]), odometry={})
     with _one_thread():
         return smooth_along(survey, LandmarkPriors.of_anchors(anchors), settings)
+
+
+def _mostly_by_layout(
+    survey: Survey, driven: Bools, anchors: Floats, settings: TrainSettings, progress: Progress
+) -> Estimate:
+    """The layout of a survey in which odometry covers few scans (S,). Their path gives metres, if nothing else does."""
+    estimate = _by_layout(replace(survey, odometry={}), anchors, settings, progress)
+    rows = np.flatnonzero(driven & np.isfinite(estimate.path[:, 0]))
+    if np.isfinite(anchors).any() or survey.has_position.any() or not (len(rows) and moved(part := survey.take(rows))):
+        return estimate
+    with _one_thread():
+        along = smooth(part, LandmarkPriors.of_anchors(anchors), settings)
+    source, target = estimate.path[rows, :2], along.path[:, :2]
+    scale = 1 / align(target, source, "similarity").scale  # the other way round, the layout's noise would shrink it
+    rigid = align(scale * source, target, "rigid")
+    estimate = transformed(estimate, Transform(scale * rigid.matrix, rigid.shift))
+    estimate.path[rows, 3] = along.path[:, 3]
+    error = max(float(np.median(estimate.path_sigma[rows])), radius(estimate.path[rows, :2] - target))
+    error /= np.sqrt(max(np.linalg.norm(np.diff(target, axis=0), axis=1).sum() / (COHERENCE * error), 1.0))
+    return replace(
+        estimate, motion=along.motion, scale_sigma=float(np.hypot(along.scale_sigma, error / radius(target)))
+    )
 
 
 def _by_layout(survey: Survey, anchors: Floats, settings: TrainSettings, progress: Progress) -> Estimate:

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from ..models import SignalModel
 from ..models.geometry import length, levelled, sensor_position
 from ..survey import Survey
 from .estimate import Estimate
 
 SAMPLE = 150_000  # readings compared
+BLUNDER = 8.0  # noise scales past which a reading is not of its landmark at all
 GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -27,12 +28,15 @@ class Residuals:
     level: Floats  # (N,) as measured
     residual: Floats  # (N,) less the prediction
     model: SignalModel  # with a term for each of them
+    rows: Ints  # (N,) of the survey
+    slack: Floats  # (N,) how far off the prediction may be for the errors of both ends
 
     @classmethod
-    def of(cls, survey: Survey, estimate: Estimate) -> Residuals:
-        """Those of all readings, or of an even sample of a large survey."""
-        total = len(survey.value)
-        rows = np.arange(total) if total <= SAMPLE else np.unique((np.arange(SAMPLE) * GOLDEN % 1 * total).astype(int))
+    def of(cls, survey: Survey, estimate: Estimate, rows: Ints | None = None) -> Residuals:
+        """Those of some readings, or else of all, or of an even sample of a large survey."""
+        if rows is None and (total := len(survey.value)) > SAMPLE:
+            rows = np.unique((np.arange(SAMPLE) * GOLDEN % 1 * total).astype(int))
+        rows = np.arange(len(survey.value)) if rows is None else rows
         landmark, scan = survey.landmark[rows], survey.scan[rows]
         mount, bearing = level_readings(survey, estimate, rows)
         distance = length(estimate.positions[landmark] - sensor_position(_poses(survey, estimate.path, rows), mount))
@@ -44,7 +48,10 @@ class Residuals:
             model.signal.level(survey.value[rows]),
         )
         residual = level - model.predict(..., distance)
-        return cls(len(survey.ids), landmark, scan[placed], distance, level, residual, model)
+        slack = np.abs(model.gradient(..., distance)) * np.hypot(
+            estimate.sigma[landmark], estimate.path_sigma[scan[placed]]
+        )
+        return cls(len(survey.ids), landmark, scan[placed], distance, level, residual, model, rows, slack)
 
     @property
     def counts(self) -> Ints:
@@ -67,8 +74,22 @@ class Residuals:
     @property
     def explained(self) -> float:
         """The share of the levels' variance, about each landmark's own mean, that goes with the map's predictions."""
-        actual, predicted = (v - self.mean(v)[self.landmark] for v in (self.level, self.level - self.residual))
+        expected = self.level - self.residual
+        limit = BLUNDER * np.quantile(np.abs(self.residual), 0.9)  # so that a few wild values have no say
+        actual, predicted = (
+            v - self.mean(v)[self.landmark] for v in (expected + self.residual.clip(-limit, limit), expected)
+        )
         return max(float(actual @ predicted), 0.0) ** 2 / float((actual @ actual) * (predicted @ predicted) + 1e-18)
+
+
+def blunders(survey: Survey, estimate: Estimate) -> Bools:
+    """(R,) the readings that are wild, or of another landmark than their id says."""
+    wild = np.zeros(len(survey.value), dtype=bool)
+    for rows in np.array_split(np.arange(len(wild)), 1 + len(wild) // SAMPLE):
+        data = Residuals.of(survey, estimate, rows)
+        scale = np.hypot(data.model.spread(data.distance, data.residual), data.slack)
+        wild[data.rows] = np.abs(data.residual) > BLUNDER * scale
+    return wild
 
 
 def level_readings(survey: Survey, estimate: Estimate, rows: Ints) -> tuple[Floats, Floats]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Floats, Ints
+from ..checks.assess import name_blunders
 from ..checks.checked_fit import checked_fit
 from ..checks.odometry_check import wrong_odometry
 from ..checks.pose_check import check_known_poses, require_related_poses
@@ -22,6 +23,7 @@ from ..survey import Survey
 from .anchors import anchor_table, with_heights
 from .calibration import with_model
 from .estimate import Estimate
+from .residuals import blunders
 
 Method = Callable[[Survey, Floats, TrainSettings], Estimate]  # from a survey and anchors (L, 3)
 
@@ -135,4 +137,7 @@ def _by_id(
     if len(estimate.models) < len(survey.sensors):
         first, *others = (with_model(survey.of_sensors([each]), estimate, settings).model for each in survey.sensors)
         estimate = replace(estimate, model=first, others=tuple(others))
+    if settings.method == "auto" and (wild := blunders(survey, estimate)).any():
+        name_blunders(survey, wild, quality)
+        survey = survey.keep_readings(~wild)
     return SignalFit(survey, estimate, rows, anchors[rows])

@@ -42,7 +42,9 @@ STAGE = "fitting the map"
 WALLS = 0.4  # m of persistent error in a typical range, which only obstacles explain
 PROMPT = 1.5  # s within which a reading still says where the robot was
 SCALE_ERROR = 0.02  # expected of good odometry, and of a camera's ranges
-SLIGHT_LAG = {False: 0.02, True: 0.1}  # s, by `fades`; a negative lag makes live poses wait for later odometry
+# By `fades`, the s of negative lag that chance gives, or an antenna that hears better ahead. A real one makes every
+# live pose wait for later odometry.
+SLIGHT_LAG = {False: 0.02, True: 1.5}
 
 
 def smooth(
@@ -258,7 +260,7 @@ def _estimate(problem: Problem, state: State, timeline: Timeline, rivals: Floats
     delay = timeline.delay + state.site["delay"]
     lag = min(delay, 0.0) if state.signal.fades else delay
     if -SLIGHT_LAG[state.signal.fades] < lag < 0:
-        lag = delay = 0.0
+        lag = 0.0
     points = path_points(graph, timeline, timeline.clock - lag * timeline.driven)
     path, has_yaw = points.poses(state.poses)[0], graph.headed[points.nearest]
     path[:, YAW] = np.where(has_yaw, wrap(path[:, YAW]), np.nan)
