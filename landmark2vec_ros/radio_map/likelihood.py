@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,7 +39,7 @@ class Likelihood:
 
     def __init__(self, landmark_map: LandmarkMap, cells: Cells, calibration: Calibration) -> None:
         self.cells, self.calibration, device = cells, calibration, landmark_map.device
-        count = len(cells.position)
+        count, self._gain_sigma = len(cells.position), landmark_map.model.gain_sigma
         self._share = (1 / np.bincount(device)[device]).astype(np.float32)
         self._log_prior = log_softmax(cells.log_prior).astype(np.float32)
         self._jitter = np.random.default_rng(0).standard_exponential(count, dtype=np.float32)
@@ -54,11 +55,11 @@ class Likelihood:
 
     @classmethod
     def of(cls, landmark_map: LandmarkMap) -> Likelihood | None:
-        """The map's own, if its cells are to be weighed, which takes a known gain."""
+        """The map's own, if its cells are to be weighed."""
         cells, calibration = landmark_map.radio_map.cells, landmark_map.radio_map.calibration
         return (
             cls(landmark_map, cells, calibration)
-            if cells and calibration and not landmark_map.model.gain_sigma
+            if cells and calibration
             else None
         )
 
@@ -72,14 +73,14 @@ class Likelihood:
         weight, count = share * (np.maximum(reading, 0) + QUIET) ** calibration.emphasis, share.sum(axis=1)
         weight = (weight * (count / weight.sum(axis=1))[:, None])[:, None]
 
-        support = weight @ chance + 1e-6
+        support, spread = weight @ chance + 1e-6, math.hypot(GAIN_SPREAD, self._gain_sigma)
         gain = weight @ (chance * residual) / support
-        gain *= support / (support + calibration.noise**2 * robust_weight(gain / GAIN_SPREAD) / GAIN_SPREAD**2)
+        gain *= support / (support + calibration.noise**2 * robust_weight(gain / spread) / spread**2)
         residual -= gain
         usual = np.minimum(np.maximum(chance / SUREST, STRAY), 1)
         precision = np.sqrt(np.sqrt(usual)) / calibration.noise  # a level that was seldom heard is only a guess
         loss = (weight @ robust_loss(residual * precision))[:, 0]
-        deviance = loss + (robust_loss(gain / GAIN_SPREAD) - weight @ np.log(usual))[:, 0]
+        deviance = loss + (robust_loss(gain / spread) - weight @ np.log(usual))[:, 0]
         if (complete := self._complete(batch)).any():
             credit = np.minimum(share, self._share[batch.landmark])  # of its device, that hearing this id accounts for
             unheard = self._silence[cell] - (credit[:, None] @ _missed(level, chance))[:, 0]
@@ -126,15 +127,19 @@ class Likelihood:
         """
         size = min(SHORTLIST, len(self._power) - 1)
         cell, thinning = np.empty((len(batch.value), size), dtype=np.intp), np.empty((len(batch.value), size))
-        loudness = np.maximum(batch.value - self.calibration.floor, 0).astype(np.float32)
+        loudness = (batch.value - self.calibration.floor).astype(np.float32)
         credit = np.minimum(batch.shares(), self._share[batch.landmark]).astype(np.float32)
         least = (3 * self.calibration.noise) ** 2
         for scan, (loud, weight, complete) in enumerate(zip(loudness, credit, self._complete(batch), strict=True)):
             expected = self._loudness[batch.landmark[scan]].astype(np.float32)
-            power = self._power if complete else weight @ (expected * expected) + 1
-            match = (weight * loud) @ expected
-            gain = np.minimum(np.maximum(match / power, 0.5), 2)  # a factor on the loudness, for another receiver
-            rough = np.abs(weight @ (loud * loud) + gain * (gain * power - 2 * match))
+            if self._gain_sigma:  # only the differences between readings tell
+                centred = (excess := loud[:, None] - expected) - weight @ excess / weight.sum()
+                rough = weight @ (centred * centred)
+            else:
+                loud, power = np.maximum(loud, 0), self._power if complete else weight @ (expected * expected) + 1
+                match = (weight * loud) @ expected
+                gain = np.minimum(np.maximum(match / power, 0.5), 2)  # a factor on the loudness, for another receiver
+                rough = np.abs(weight @ (loud * loud) + gain * (gain * power - 2 * match))
             promise = self._log_prior - SHORTLIST_POWER * np.log(rough + least)
             order = np.argpartition(priority := promise + self._jitter, -size - 1)
             cell[scan] = order[-size:]

@@ -22,9 +22,9 @@ class Tracker:
 
     def __init__(self, single: SingleLocalizer) -> None:
         self._single, self._layers = single, single.layers
-        self._by_cells = {
-            number: CellUpdate(single.layers.map.layers[number], each) for number, each in single.likelihoods.items()
-        }
+        layers = single.layers.map.layers
+        measured = {number: each for number, each in single.likelihoods.items() if not layers[number].model.gain_sigma}
+        self._by_cells = {number: CellUpdate(layers[number], each) for number, each in measured.items()}
         self.restart(OdometryLog())
 
     def restart(self, log: OdometryLog) -> None:
