@@ -30,9 +30,11 @@ def length(offset: Floats) -> Floats:
 
 def rotated(vectors: Floats, angles: Floats) -> Floats:
     """Vectors (..., 3) turned by roll and pitch (..., 2), or by those and yaw (..., 3), about the fixed axes."""
+    axes, cos, sin = [vectors[..., 0], vectors[..., 1], vectors[..., 2]], np.cos(angles), np.sin(angles)
     for axis in range(angles.shape[-1]):
-        vectors = np.roll(rotate(np.roll(vectors, 2 - axis, axis=-1), angles[..., axis]), axis - 2, axis=-1)
-    return vectors
+        a, b, c, s = (axis + 1) % 3, (axis + 2) % 3, cos[..., axis], sin[..., axis]
+        axes[a], axes[b] = c * axes[a] - s * axes[b], s * axes[a] + c * axes[b]
+    return np.stack(axes, axis=-1)
 
 
 def levelled(mount: Floats, bearing: Floats, facing: Floats, tilt: Floats) -> tuple[Floats, Floats, Floats]:
@@ -43,6 +45,8 @@ def levelled(mount: Floats, bearing: Floats, facing: Floats, tilt: Floats) -> tu
     """
     if not (tilt.any() or facing[..., :2].any()):
         return mount, wrap(bearing + facing[..., 2]) if facing.any() else bearing, np.zeros(bearing.shape)
+    if np.isnan(bearing).all():
+        return rotated(mount, tilt), bearing, np.zeros(bearing.shape)
     left = np.stack([-np.sin(bearing), np.cos(bearing), np.zeros(bearing.shape)], axis=-1)
     x, y, z = np.moveaxis(rotated(rotated(left, facing), tilt), -1, 0)
     upright = rotated(rotated(np.array([0.0, 0.0, 1.0]), facing), tilt)[..., 2]

@@ -30,6 +30,7 @@ from .readings import Carried, by_odometry, by_rates, most_telling
 from .search import Search
 from .sensors import Sensors
 
+X_IT=0
 SWITCH_RATE = 0.002  # chance per m that a robot enters or leaves the survey's lanes
 
 
@@ -171,7 +172,7 @@ class Filter:
             near = bank.mean[0, :YAW] if self._monitor.confirmed else None
             readings = self._carried(most_telling(self._layers, batch if left.all() else batch[left], near), stamp)
             linearize = partial(self._linearize, readings)
-            bank, innovations = corrected(bank, linearize, self._monitor.suspected, iterate=not self.on_odometry)
+            bank, innovations = corrected(bank, linearize, self._monitor.suspected, iterate=X_IT or not self.on_odometry)
             self._linearize.scales.observe(innovations)
             found.append(innovations)
         return bank, found

@@ -23,6 +23,9 @@ from .readings import MAX_READINGS, Carried
 from .terms import Terms
 
 UNLEARNED_MEMORY = 3.0  # m over which half of an error is taken to be correlated, where the map has not measured that
+X_DEP = 1
+X_CURV=2
+X_PROJ=1
 GAIN_SPREAD = 0.7  # how far another receiver's gain may be off, in units of a reading's noise
 
 
@@ -80,7 +83,7 @@ class Linearizer:
             if model.slope_sigma:
                 jacobian[:, index, slope] = model.slope_sigma * model.signal.falloff(far)
                 rate *= np.maximum(1 + model.slope_sigma * bank.mean[:, slope] / model.slope[landmark], 0.2)[..., None]
-            if cells := self._map.layers[number].radio_map.cells:
+            if (cells := self._map.layers[number].radio_map.cells) and X_DEP:
                 centre = self._map.positions[batch.row[index[0]], :dim] - offset[:, index[0], :dim]
                 departure, steepness = self._departures(cells, landmark, centre, width)
                 level, rate[..., :dim] = level + departure, rate[..., :dim] - steepness
@@ -109,7 +112,7 @@ class Linearizer:
             jacobian[:, :, RATES] = age[both, None] * jacobian[:, :, :POSE]
             wander = accelerations(bank, self._map.motion)[:, None] * (np.abs(age[both]) ** 3 / 3)
             fresh += wander * (squared_gradient + jacobian[:, :, YAW] ** 2)
-        curvature = squared_gradient * (2 * width / distance) ** 2  # the second-order term, felt by a wide hypothesis
+        curvature = squared_gradient * (X_CURV * width / distance) ** 2  # the second-order term, felt by a wide hypothesis
         return Linearized(channel, residual, jacobian, fresh + curvature, (curvature > fresh).mean(axis=1) > 0.5)
 
     def _calibration(self, bank: Bank, sensor: Ints, layer: Ints) -> Ints:

@@ -13,7 +13,7 @@ from ...landmark_map import Layer
 from ...models.geometry import length
 from ...radio_map.likelihood import GAIN_SPREAD, Likelihood
 from ..batch import Batch, outer
-from .bank import DELAY, Bank
+from .bank import CORE, DELAY, Bank
 from .monitor import Innovations
 from .prediction import travel_of
 
@@ -24,6 +24,8 @@ BIAS_SHARE = 0.03  # of a single fix's variance, that holds all along a drive: t
 SWEEP = 0.35  # of the time between scans: one standard deviation of how long before its stamp a scan was taken
 BLUR = 0.6  # m over which a cell speaks for its surroundings, or half the grid's spacing if that is more
 REACH = 3.5  # standard deviations around a hypothesis within which cells are weighed
+
+Moments = tuple[Floats, Floats, Floats]
 
 
 class CellUpdate:
@@ -51,8 +53,10 @@ class CellUpdate:
     ) -> tuple[Bank, Innovations] | None:
         """Update by one scan, which is a `step` from the last and follows `scans` others; None if off the cells."""
         likelihood, dim = self._likelihood, self._likelihood.cells.position.shape[1]
-        sensor, cross, spread = _sensor(bank, batch, step if swept else (0.0, 0.0, 0.0), dim)
-        variance, axes = np.linalg.eigh(spread + max(BLUR, likelihood.cells.spacing / 2) ** 2 * np.eye(dim))
+        families, travel, step = bank.pooled(CORE), travel_of(step), step if swept else (0.0, 0.0, 0.0)
+        sensor, cross, spread = _sensor(families, batch, step, dim)
+        blur = max(BLUR, likelihood.cells.spacing / 2) ** 2 * np.eye(dim)
+        variance, axes = np.linalg.eigh(spread + blur)
         whitening = axes / np.sqrt(variance)[:, None]
         cell, offset = self._around(sensor, whitening, variance[:, -1])
         if not len(cell):
@@ -61,11 +65,11 @@ class CellUpdate:
         batch = replace(batch, value=batch.value - self._gain, complete=batch.complete & (not deaf))
         evidence = likelihood.weigh(batch, cell[None])
         log_likelihood = likelihood.log_likelihood(evidence)[0]
-        lane_power, power = self._powers(batch, travel_of(step), scans)
+        lane_power, power = self._powers(batch, travel, scans)
 
         # (3, K, C) the cells' masses under each hypothesis: anywhere, by its own prior, and given the scan too.
         prior, kernel = self._log_prior[:, cell], (offset * offset).sum(axis=2) / -2
-        own = kernel + prior[bank.in_lane.astype(int)]
+        own = kernel + prior[families.in_lane.astype(int)]
         log_mass = np.stack([kernel + prior[0], own, own + power * log_likelihood])
         peak = log_mass.max(axis=2, keepdims=True)
         total = (mass := np.exp(log_mass - peak)).sum(axis=2, keepdims=True)
@@ -78,13 +82,12 @@ class CellUpdate:
         # The change of their moments carries over to the state.
         shift = lane_power * mean[1] + mean[2] - mean[1]
         narrowing, turned = np.linalg.eigh(lane_power * (covariance[0] - covariance[1]) + covariance[1] - covariance[2])
-        gain = cross @ whitening @ turned
-        reduction = (gain * np.clip(narrowing, 0.0, 1.0)[:, None]) @ gain.transpose(0, 2, 1)
         anywhere, before, after = log_total - np.log(variance).sum(axis=1) / 2
         fit = lane_power * (anywhere + self._lane_evidence * (before - anywhere)) + after - before
-        bank = bank.narrowed((cross @ whitening @ shift[..., None])[..., 0], reduction, fit)
+        best, change = int((families.log_weight + fit).argmax()), (shift, np.clip(narrowing, 0.0, 0.999), turned)
+        modes = (sensor, cross, spread) if bank.modes == 1 else _sensor(bank, batch, step, dim)
+        bank = _carried_over(bank, (modes[0] - sensor.repeat(bank.modes, 0), modes[1], modes[2] + blur), whitening, change, fit)
 
-        best = int(bank.log_weight.argmax())
         # The single fix gives the gain. At a wrong pose, being far from everything would pass for a deaf receiver.
         shortlist, score, single = likelihood.posterior(batch)
         rate, spread = GAIN_RATE * lane_power + 1 / (2 + scans), likelihood.moments(shortlist, score)[0].covariance[0]
@@ -111,7 +114,29 @@ class CellUpdate:
         return lane, scan
 
 
-def _sensor(bank: Bank, batch: Batch, step: Pose, dim: int) -> tuple[Floats, Floats, Floats]:
+def _carried_over(bank: Bank, sensor: Moments, whitening: Floats, change: Moments, fit: Floats) -> Bank:
+    """Update each of K hypotheses by the Gaussian likelihood that would change its family's moments as the cells did.
+
+    `sensor` is as from `_sensor`, but about the family's. In that one's whitened space (F, dim, dim) the `change` is a
+    shift, and shares of variance taken off along some axes. `fit` (F,) is each family's log-likelihood.
+    """
+    (offset, cross, spread), (shift, narrowing, axes) = sensor, change
+    if bank.modes == 1:
+        gain = cross @ whitening @ axes
+        reduction = (gain * narrowing[:, None]) @ gain.transpose(0, 2, 1)
+        return bank.narrowed((cross @ whitening @ shift[..., None])[..., 0], reduction, fit)
+    basis, shift, narrowing = (each.repeat(bank.modes, 0) for each in (whitening @ axes, shift[:, None] @ axes, narrowing))
+    offset, spread, cross = (offset[:, None] @ basis)[:, 0], basis.transpose(0, 2, 1) @ spread @ basis, cross @ basis
+    information, pull = narrowing / (1 - narrowing), shift[:, 0] / (1 - narrowing)
+    inverse = np.linalg.inv(np.eye(offset.shape[1]) + information[..., None] * spread)
+    step = inverse @ (score := pull - information * offset)[..., None]
+    own = ((pull + score) * offset + score * (spread @ step)[..., 0]).sum(axis=1) / 2 + np.linalg.slogdet(inverse)[1] / 2
+    before, after = (np.logaddexp.reduce((bank.log_weight + each).reshape(-1, bank.modes), 1) for each in (0, own))
+    reduction = cross @ (inverse * information[:, None]) @ cross.transpose(0, 2, 1)
+    return bank.narrowed((cross @ step)[..., 0], reduction, own + (fit + before - after).repeat(bank.modes))
+
+
+def _sensor(bank: Bank, batch: Batch, step: Pose, dim: int) -> Moments:
     """Where (K, dim) one scan was taken, the state's covariance (K, D, dim) with that, and its own (K, dim, dim).
 
     A scan that takes seconds was taken some way back along the last step: the state's DELAY says how far.

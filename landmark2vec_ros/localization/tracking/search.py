@@ -24,6 +24,7 @@ from .terms import Terms
 WIDE_DRIFT = 8.0  # times the usual prior: a rival allows for odometry that curves by a degree or two a metre
 JUMP_CHANCE = math.exp(-HANDICAP)  # at least, from one scan to the next
 JUMP_RATE = 0.3  # share of that chance that each scan's verdict replaces
+X_W=9
 DOUBT = 2.0  # log odds against a prediction, past which a jump is weighed
 
 
@@ -54,7 +55,7 @@ class Search:
             rivals = Bank.of_poses(*self._rings(batch), size, self._hands, (1,), (0,))  # rings are many as it is
         else:
             poses = poses_around(
-                found.position[0], 3**2 * found.covariance[0].diagonal() * [1, 1, self._map.dim == 3, 0]
+                found.position[0], X_W * found.covariance[0].diagonal() * [1, 1, self._map.dim == 3, 0]
             )
             rivals = Bank.of_poses(*poses, size, self._hands, (1, WIDE_DRIFT), (0, 1))
         if bank is None:

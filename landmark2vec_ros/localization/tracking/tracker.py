@@ -16,6 +16,7 @@ from .moment_matching import CellUpdate
 from .odometry_log import CAPACITY, CLOCK_SLACK, FARTHEST, OdometryLog
 from .readings import LATEST, Repeats, Throttle
 
+X_C=0
 
 class Tracker:
     """Follows the base's pose on one map from no initial pose: on odometry where that covers a scan, else without."""
@@ -23,7 +24,7 @@ class Tracker:
     def __init__(self, single: SingleLocalizer) -> None:
         self._single, self._layers = single, single.layers
         layers = single.layers.map.layers
-        measured = {number: each for number, each in single.likelihoods.items() if not layers[number].model.gain_sigma}
+        measured = {number: each for number, each in single.likelihoods.items() if X_C or not layers[number].model.gain_sigma}
         self._by_cells = {number: CellUpdate(layers[number], each) for number, each in measured.items()}
         self.restart(OdometryLog())
 
