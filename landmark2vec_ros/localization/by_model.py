@@ -49,7 +49,7 @@ def by_model(landmark_map: LandmarkMap, batch: Batch, heading: bool, departure: 
     weight = share / scale**2
     weight /= weight.sum(axis=1, keepdims=True)
     pivot = (weight[:, None] @ batch.mount[..., :2])[:, 0]  # the point on the base that the readings fix best
-    if by_gain.any():
+    if (by_gain > scale).any():
         spheres = replace(spheres, by_gain=by_gain)
     if heading:
         spheres = replace(spheres, mount=batch.mount[..., :2] - pivot[:, None])

@@ -14,6 +14,7 @@ from ..localization.batch import Batch, Located
 from ..models import robust_loss, robust_weight
 from .kriging import BLOCK, model_levels
 from .model import ALWAYS, Calibration, Cells
+from .site import needs_site, outside
 
 SHORTLIST = 192  # cells that a single fix weighs
 SHORTLIST_POWER = 6.0  # of the rough distance that picks them
@@ -41,7 +42,11 @@ class Likelihood:
         self.cells, self.calibration, device = cells, calibration, landmark_map.device
         count, self._gain_sigma = len(cells.position), landmark_map.model.gain_sigma
         self._share = (1 / np.bincount(device)[device]).astype(np.float32)
-        self._log_prior = log_softmax(cells.log_prior).astype(np.float32)
+        log_prior, self._unranged = cells.log_prior, needs_site(landmark_map.model)
+        if self._unranged:
+            past, scale = outside(landmark_map.positions, cells.position)
+            log_prior = log_prior - robust_loss(past / scale).sum(axis=1)
+        self._log_prior = log_softmax(log_prior).astype(np.float32)
         self._jitter = np.random.default_rng(0).standard_exponential(count, dtype=np.float32)
         self._level = np.empty_like(cells.departure)  # (L, C) dB over the floor
         self._loudness = np.empty_like(cells.heard)  # (L, C) its mean with unheard as 0
@@ -132,7 +137,7 @@ class Likelihood:
         least = (3 * self.calibration.noise) ** 2
         for scan, (loud, weight, complete) in enumerate(zip(loudness, credit, self._complete(batch), strict=True)):
             expected = self._loudness[batch.landmark[scan]].astype(np.float32)
-            if self._gain_sigma:  # only the differences between readings tell
+            if self._unranged:  # only the differences between readings tell
                 centred = (excess := loud[:, None] - expected) - weight @ excess / weight.sum()
                 rough = weight @ (centred * centred)
             else:

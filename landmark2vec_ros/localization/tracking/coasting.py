@@ -12,18 +12,22 @@ from .bank import CORE, POSE, RATES, TURN_RATE, YAW, Bank, X, Y, Z
 from .terms import Terms
 
 LEVELS = np.array([0.0, 0.2, 0.8, 3.0])  # each mode's acceleration, in units of the map's; the first stands still
-DWELL = 8.0  # s that a mode lasts
+DWELL = 5.0  # s that a mode lasts
 SPEED = 1.5  # m/s and rad/s, of a robot that is first seen
 VERTICAL = 0.3  # acceleration, as a share of the horizontal one
 YAWING = 1.0  # rad of angular acceleration for each m of that
-TURNING, TURN_MEMORY = 0.4, 4.0  # rad/s and s: the deviation of the path's turn rate, and how long one lasts
+TURNING, TURN_MEMORY = 0.3, 4.0  # rad/s and s: the deviation of the path's turn rate, and how long one lasts
+X_T=0
+X_L=.2
+X_H=.3
+SHARES=np.full(4,.25)
 JITTER = 0.003  # m and rad per √s
 GYRO = 0.005  # rad/s, the drift of an IMU's yaw
 
 
 def started(bank: Bank, dim: int) -> Bank:
     """Single hypotheses as families whose motion is unknown."""
-    bank = bank.mixed(np.full((len(LEVELS), 1), 1 / len(LEVELS)))
+    bank = bank.mixed(SHARES[:, None])
     variance = np.outer(LEVELS > 0, SPEED**2 * _axes(dim)) + 1e-12
     bank.renew(range(POSE, TURN_RATE), np.tile(variance, (len(bank) // bank.modes, 1)))
     bank.renew([TURN_RATE])
@@ -32,7 +36,8 @@ def started(bank: Bank, dim: int) -> Bank:
 
 def accelerations(bank: Bank, motion: MotionModel) -> Floats:
     """(K,) the variance that each hypothesis's velocity gains along a level axis in a second."""
-    return np.resize((motion.acceleration * LEVELS) ** 2, len(bank))
+    low, high = X_L * motion.acceleration, max(3 * motion.acceleration, X_H)
+    return np.resize(np.array([0.0, low * low, low * high, high * high]), len(bank))
 
 
 def wander(bank: Bank, motion: MotionModel, dim: int) -> Floats:
@@ -59,7 +64,7 @@ def _speeds(bank: Bank) -> Floats:
 def coasted(bank: Bank, seconds: float, turn: float, motion: MotionModel, terms: Terms, dim: int) -> Bank:
     """The hypotheses some seconds later. `turn` is what an IMU measured meanwhile, or NaN."""
     stay = math.exp(-seconds / DWELL)
-    bank = bank.mixed(stay * np.eye(bank.modes) + (1 - stay) / bank.modes)
+    bank = bank.mixed(stay * np.eye(bank.modes) + (1 - stay) * SHARES[:, None])
     count, moving = len(bank), np.resize(LEVELS > 0, len(bank))
     lasting = math.exp(-seconds / TURN_MEMORY)
     bend = TURNING * TURN_MEMORY * (1 - lasting)  # rad for each unit of the turn rate's term
@@ -84,7 +89,7 @@ def coasted(bank: Bank, seconds: float, turn: float, motion: MotionModel, terms:
     noise, pose, rate = np.zeros((count, CORE, CORE)), np.arange(POSE), np.arange(POSE, TURN_RATE)
     noise[:, pose, pose] = variance * seconds**3 / 3 + JITTER**2 * seconds * (_axes(dim) > 0)
     noise[:, pose, rate] = noise[:, rate, pose] = variance * seconds**2 / 2
-    noise[:, rate, rate], noise[:, TURN_RATE, TURN_RATE] = variance * seconds + 1e-12, 1 - lasting**2
+    noise[:, rate, rate], noise[:, TURN_RATE, TURN_RATE] = variance * seconds + 1e-12, (1 - lasting**2) * np.resize(LEVELS**X_T, count)
     if math.isfinite(turn):
         noise[:, YAW, YAW] += GYRO**2 * seconds * DWELL
     bank.propagate(transition, noise, terms.kept(seconds * _speeds(bank)))

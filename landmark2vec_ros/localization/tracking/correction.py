@@ -8,6 +8,7 @@ import numpy as np
 
 from ...arrays import Bools, Floats, Ints
 from ...models import robust_weight
+from ...radio_map.site import outside
 from ..fix import GATE
 from .bank import Bank
 from .linearization import Linearized
@@ -67,3 +68,16 @@ def _updated(prior: Bank, about: Bank, measurements: Linearized, used: Bools) ->
 
 def _weight(mahalanobis: Floats) -> Floats:
     return robust_weight(mahalanobis) / (1 + np.square(np.square(mahalanobis / GATE)))
+
+
+def drawn_in(bank: Bank, landmarks: Floats) -> Bank:
+    """The hypotheses, with any that lie outside the landmarks' site updated as if they were read at its edge."""
+    past, scale = outside(landmarks, bank.mean)
+    if not past.any():
+        return bank
+    cross = bank.covariance[:, :, :2] * (past != 0)[:, None]
+    inverse = np.linalg.inv(cross[:, :2] * (past != 0)[..., None] + scale**2 * np.eye(2))
+    gain = cross @ inverse
+    deviance = (past[:, None] @ inverse @ past[..., None])[:, 0, 0]
+    return bank.narrowed(-(gain @ past[..., None])[..., 0], X_N * gain @ cross.transpose(0, 2, 1), -TEMPERING / 2 * deviance)
+X_N=1

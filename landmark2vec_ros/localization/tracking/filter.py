@@ -12,14 +12,15 @@ from ...arrays import Floats
 from ...bridge import Pose
 from ...geometry import wrap
 from ...models.motion import LONGEST_STEP
-from ..batch import Batch
+from ...radio_map.site import needs_site
+from ..batch import Batch, outer
 from ..fix import KNOWN_YAW, LOST, NO_FIX, TRACKING, UNCERTAIN, UNKNOWN_YAW_VARIANCE, WIDEST_VARIANCE, Fixes
 from ..lever_arm import unexplained
 from ..single import SingleLocalizer
 from . import coasting
-from .bank import DELAY, POSE, TURN_RATE, YAW, Bank, X, Y
+from .bank import DELAY, POSE, RATES, TURN_RATE, YAW, Bank, X, Y
 from .belief import Belief
-from .correction import corrected
+from .correction import corrected, drawn_in
 from .linearization import Linearizer
 from .map_error import MapError
 from .moment_matching import CellUpdate
@@ -31,6 +32,7 @@ from .search import Search
 from .sensors import Sensors
 
 X_IT=0
+X_LAG=.08
 SWITCH_RATE = 0.002  # chance per m that a robot enters or leaves the survey's lanes
 
 
@@ -175,6 +177,8 @@ class Filter:
             bank, innovations = corrected(bank, linearize, self._monitor.suspected, iterate=X_IT or not self.on_odometry)
             self._linearize.scales.observe(innovations)
             found.append(innovations)
+            if all(needs_site(self._layers.models[number]) for number, _ in readings.batch.by_layer()):
+                bank = drawn_in(bank, self._map.positions)
         return bank, found
 
     def _step(self, bank: Bank, layer: int, stamp: float) -> Pose:
@@ -199,6 +203,7 @@ class Filter:
         else:
             settled &= not LONGEST_STEP < stamp - self._heard < math.inf
             unseen += unexplained(min(families.covariance[0, YAW, YAW], UNKNOWN_YAW_VARIANCE)) * self._sensors.reach
+            covariance[:POSE, :POSE] += X_LAG**2 * outer(mean[RATES])
         self._tracking = settled and monitor.confirmed and (self._tracking or monitor.agreed())
         unseen += own * monitor.excess + self._bias
         if monitor.lost:

@@ -11,7 +11,6 @@ from ...geometry import rotate, wrap
 from ...models import SignalModel
 from ...models.geometry import bearing_gradient, bearing_of, by_yaw
 from ...models.model import TAIL
-from ...radio_map.model import Cells
 from ..fix import FINEST_VARIANCE
 from ..layers import Layers
 from ..lever_arm import shortening
@@ -23,7 +22,6 @@ from .readings import MAX_READINGS, Carried
 from .terms import Terms
 
 UNLEARNED_MEMORY = 3.0  # m over which half of an error is taken to be correlated, where the map has not measured that
-X_DEP = 1
 X_CURV=2
 X_PROJ=1
 GAIN_SPREAD = 0.7  # how far another receiver's gain may be off, in units of a reading's noise
@@ -47,7 +45,6 @@ class Linearizer:
         self._map, self._models, self.terms, self.scales = layers.map, layers.models, Terms(), NoiseScales(layers)
         self._constants = np.array([_constants(model) for model in layers.models]).T
         self._ids_of_device = np.bincount(layers.map.device)[layers.map.device]
-        self._stencil = np.vstack([np.eye(layers.map.dim), -np.eye(layers.map.dim)])
 
     def __call__(self, readings: Carried, bank: Bank) -> Linearized:
         """Linearize N readings. The bank gains any terms that they need."""
@@ -83,10 +80,6 @@ class Linearizer:
             if model.slope_sigma:
                 jacobian[:, index, slope] = model.slope_sigma * model.signal.falloff(far)
                 rate *= np.maximum(1 + model.slope_sigma * bank.mean[:, slope] / model.slope[landmark], 0.2)[..., None]
-            if (cells := self._map.layers[number].radio_map.cells) and X_DEP:
-                centre = self._map.positions[batch.row[index[0]], :dim] - offset[:, index[0], :dim]
-                departure, steepness = self._departures(cells, landmark, centre, width)
-                level, rate[..., :dim] = level + departure, rate[..., :dim] - steepness
             residual[:, index], gradient[:, index] = model.signal.level(batch.value[own]) - level, rate
             variance[:, index], distance[:, index] = model.spread(far) ** 2, far
         if len(seen):
@@ -105,6 +98,11 @@ class Linearizer:
         correlated = share * variance + squared_gradient * (self._map.sigma[row] ** 2 / dim)
         jacobian[:, np.arange(len(error)), error] = np.sqrt(correlated)
         residual -= (jacobian[:, :, CORE:] @ bank.mean[:, CORE:, None])[:, :, 0]
+
+        for number, own in batch.by_layer() if bank.modes > 1 and X_PROJ else ():
+            if sigma := self._models[number].slope_sigma:
+                shown = self._unmimicked(bank, number, batch.landmark[own])
+                jacobian[:, np.arange(count)[own], calibration[1, own]] = sigma * shown
 
         fresh = variance * (1 - share + (skew * skew - 1) * (residual > 0)) + FINEST_VARIANCE
         fresh *= np.minimum(np.bincount(error)[error], self._ids_of_device[row])  # together they count once
@@ -125,12 +123,17 @@ class Linearizer:
             terms[pair] = gain, self.terms.of_calibration(bank, pair[0], "slope", np.inf) if model.slope_sigma else gain
         return np.array([terms[pair] for pair in pairs]).T
 
-    def _departures(self, cells: Cells, landmark: Ints, centre: Floats, width: Floats) -> tuple[Floats, Floats]:
-        """Departures (K, N) and their gradients (K, N, dim), by central differences over each hypothesis's spread."""
-        reach = np.sqrt(width + cells.spacing**2)[..., None]
-        points = (centre[:, None] + reach * self._stencil).reshape(-1, centre.shape[1])
-        departure = cells.at(landmark[None], points).reshape(len(centre), len(self._stencil), -1)
-        return departure.mean(axis=1), departure.transpose(0, 2, 1) @ self._stencil / (2 * reach)
+    def _unmimicked(self, bank: Bank, layer: int, landmark: Ints) -> Floats:
+        """(N,) the falloff of landmarks, less the part that a shift in position mimics for all those heard lately.
+
+        With no odometry only that part shows a slope. The rest would pass a bounded path for an ever steeper one.
+        """
+        model, rows, dim = self._models[layer], self._map.layers[layer].rows, self._map.dim
+        heard = np.isin(self._map.device[rows], np.array(list(self.terms.errors)) // 2 % len(self._map.ids))
+        offset = self._map.positions[rows] - bank.mean[bank.log_weight.argmax(), :YAW]
+        _, rate, far = model.linearize(slice(None), offset)
+        basis, falloff = np.column_stack([rate[:, :dim], np.ones(len(rows))]), model.signal.falloff(far)
+        return (falloff - basis[:, :dim] @ np.linalg.lstsq(basis[heard], falloff[heard], rcond=None)[0][:dim])[landmark]
 
 
 def _constants(model: SignalModel) -> tuple[float, float, float, float]:

@@ -24,7 +24,7 @@ from .terms import Terms
 WIDE_DRIFT = 8.0  # times the usual prior: a rival allows for odometry that curves by a degree or two a metre
 JUMP_CHANCE = math.exp(-HANDICAP)  # at least, from one scan to the next
 JUMP_RATE = 0.3  # share of that chance that each scan's verdict replaces
-X_W=9
+X_W=1
 DOUBT = 2.0  # log odds against a prediction, past which a jump is weighed
 
 

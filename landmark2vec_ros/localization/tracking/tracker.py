@@ -8,6 +8,7 @@ import numpy as np
 
 from ...arrays import Floats, Ints
 from ...errors import InputError
+from ...radio_map.site import needs_site
 from ..batch import Batch
 from ..fix import Fixes
 from ..single import SingleLocalizer
@@ -16,15 +17,13 @@ from .moment_matching import CellUpdate
 from .odometry_log import CAPACITY, CLOCK_SLACK, FARTHEST, OdometryLog
 from .readings import LATEST, Repeats, Throttle
 
-X_C=0
-
 class Tracker:
     """Follows the base's pose on one map from no initial pose: on odometry where that covers a scan, else without."""
 
     def __init__(self, single: SingleLocalizer) -> None:
         self._single, self._layers = single, single.layers
         layers = single.layers.map.layers
-        measured = {number: each for number, each in single.likelihoods.items() if X_C or not layers[number].model.gain_sigma}
+        measured = {number: each for number, each in single.likelihoods.items() if not needs_site(layers[number].model)}
         self._by_cells = {number: CellUpdate(layers[number], each) for number, each in measured.items()}
         self.restart(OdometryLog())
 
