@@ -42,11 +42,11 @@ class Likelihood:
         self.cells, self.calibration, device = cells, calibration, landmark_map.device
         count, self._gain_sigma = len(cells.position), landmark_map.model.gain_sigma
         self._share = (1 / np.bincount(device)[device]).astype(np.float32)
-        log_prior, self._unranged = cells.log_prior, needs_site(landmark_map.model)
+        self.log_site, self._unranged = np.zeros(count), needs_site(landmark_map.model)
         if self._unranged:
             past, scale = outside(landmark_map.positions, cells.position)
-            log_prior = log_prior - robust_loss(past / scale).sum(axis=1)
-        self._log_prior = log_softmax(log_prior).astype(np.float32)
+            self.log_site = -robust_loss(past / scale).sum(axis=1)
+        self._log_prior = log_softmax(cells.log_prior + self.log_site).astype(np.float32)
         self._jitter = np.random.default_rng(0).standard_exponential(count, dtype=np.float32)
         self._level = np.empty_like(cells.departure)  # (L, C) dB over the floor
         self._loudness = np.empty_like(cells.heard)  # (L, C) its mean with unheard as 0

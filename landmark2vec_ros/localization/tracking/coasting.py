@@ -18,6 +18,7 @@ VERTICAL = 0.3  # acceleration, as a share of the horizontal one
 YAWING = 1.0  # rad of angular acceleration for each m of that
 TURNING, TURN_MEMORY = 0.3, 4.0  # rad/s and s: the deviation of the path's turn rate, and how long one lasts
 X_T=0
+X_F=1
 X_L=.2
 X_H=.3
 SHARES=np.full(4,.25)
@@ -92,7 +93,7 @@ def coasted(bank: Bank, seconds: float, turn: float, motion: MotionModel, terms:
     noise[:, rate, rate], noise[:, TURN_RATE, TURN_RATE] = variance * seconds + 1e-12, (1 - lasting**2) * np.resize(LEVELS**X_T, count)
     if math.isfinite(turn):
         noise[:, YAW, YAW] += GYRO**2 * seconds * DWELL
-    bank.propagate(transition, noise, terms.kept(seconds * _speeds(bank)))
+    bank.propagate(transition, noise, terms.kept(seconds * (np.array([speed(bank)]) if X_F else _speeds(bank))))
     return bank
 
 

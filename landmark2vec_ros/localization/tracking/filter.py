@@ -32,6 +32,7 @@ from .search import Search
 from .sensors import Sensors
 
 X_IT=0
+X_O=1
 X_LAG=.08
 SWITCH_RATE = 0.002  # chance per m that a robot enters or leaves the survey's lanes
 
@@ -161,7 +162,7 @@ class Filter:
         """Update by the cells of each layer that can weigh its readings, and by the linearized model for the rest."""
         found, left, self._bias = [], np.ones(len(batch), dtype=bool), 0.0
         for number, update in self._by_cells.items():
-            own = batch.layer == number
+            own = (batch.layer == number) & (not (X_O and self.on_odometry and needs_site(self._layers.models[number])))
             if own.any() and not np.isfinite(batch.bearing[own]).any():
                 step = self._step(bank, number, stamp)
                 bank = bank.with_switch(min(SWITCH_RATE * travel_of(step) + 1e-9, 1.0))

@@ -39,6 +39,7 @@ class CellUpdate:
         self._lane_evidence = LANE_EVIDENCE * cells.explained  # walls make both the lanes and the departures
         anywhere, lane = _area(cells.tree, cells.spacing), np.zeros(len(cells.position))
         lane[cells.surveyed] = _area(cKDTree(cells.position[cells.surveyed]), cells.spacing)
+        anywhere *= np.exp(likelihood.log_site)
         anywhere /= anywhere.sum()
         self._log_prior = np.log([anywhere, lane / lane.sum() + 1e-3 * anywhere])  # (2, C), by `in_lane`
         self.reset()

@@ -8,7 +8,6 @@ import numpy as np
 
 from ...arrays import Floats, Ints
 from ...errors import InputError
-from ...radio_map.site import needs_site
 from ..batch import Batch
 from ..fix import Fixes
 from ..single import SingleLocalizer
@@ -23,8 +22,7 @@ class Tracker:
     def __init__(self, single: SingleLocalizer) -> None:
         self._single, self._layers = single, single.layers
         layers = single.layers.map.layers
-        measured = {number: each for number, each in single.likelihoods.items() if not needs_site(layers[number].model)}
-        self._by_cells = {number: CellUpdate(layers[number], each) for number, each in measured.items()}
+        self._by_cells = {number: CellUpdate(layers[number], each) for number, each in single.likelihoods.items()}
         self.restart(OdometryLog())
 
     def restart(self, log: OdometryLog) -> None:
