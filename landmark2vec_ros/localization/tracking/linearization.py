@@ -24,6 +24,7 @@ from .terms import Terms
 UNLEARNED_MEMORY = 3.0  # m over which half of an error is taken to be correlated, where the map has not measured that
 X_CURV=2
 X_PROJ=1
+X_R=.01
 GAIN_SPREAD = 0.7  # how far another receiver's gain may be off, in units of a reading's noise
 
 
@@ -44,6 +45,7 @@ class Linearizer:
     def __init__(self, layers: Layers) -> None:
         self._map, self._models, self.terms, self.scales = layers.map, layers.models, Terms(), NoiseScales(layers)
         self._constants = np.array([_constants(model) for model in layers.models]).T
+        self.mimicked: Floats = np.zeros((YAW, YAW))  # of the position, from a calibration that no reading shows
         self._ids_of_device = np.bincount(layers.map.device)[layers.map.device]
 
     def __call__(self, readings: Carried, bank: Bank) -> Linearized:
@@ -99,10 +101,12 @@ class Linearizer:
         jacobian[:, np.arange(len(error)), error] = np.sqrt(correlated)
         residual -= (jacobian[:, :, CORE:] @ bank.mean[:, CORE:, None])[:, :, 0]
 
+        self.mimicked = np.zeros((YAW, YAW))
         for number, own in batch.by_layer() if bank.modes > 1 and X_PROJ else ():
-            if sigma := self._models[number].slope_sigma:
-                shown = self._unmimicked(bank, number, batch.landmark[own])
-                jacobian[:, np.arange(count)[own], calibration[1, own]] = sigma * shown
+            if (model := self._models[number]).slope_sigma or model.gain_sigma > 2 * model.noise:
+                index, terms = np.arange(count)[own], calibration[:, own]
+                for term, mimicked in zip(terms, self._mimicry(bank, number, batch.landmark[own], terms[:, 0]), strict=True):
+                    jacobian[:, index, term] -= mimicked
 
         fresh = variance * (1 - share + (skew * skew - 1) * (residual > 0)) + FINEST_VARIANCE
         fresh *= np.minimum(np.bincount(error)[error], self._ids_of_device[row])  # together they count once
@@ -123,17 +127,21 @@ class Linearizer:
             terms[pair] = gain, self.terms.of_calibration(bank, pair[0], "slope", np.inf) if model.slope_sigma else gain
         return np.array([terms[pair] for pair in pairs]).T
 
-    def _unmimicked(self, bank: Bank, layer: int, landmark: Ints) -> Floats:
-        """(N,) the falloff of landmarks, less the part that a shift in position mimics for all those heard lately.
+    def _mimicry(self, bank: Bank, layer: int, landmark: Ints, terms: Ints) -> Floats:
+        """(2, N) of what two terms, a gain and a slope, add to levels, the part that a shift in position mimics.
 
-        With no odometry only that part shows a slope. The rest would pass a bounded path for an ever steeper one.
+        With no odometry only the rest shows them; the whole would take a bounded path for evidence, and run away.
+        The shift is fitted to all the landmarks heard lately, and its covariance is left in `mimicked`.
         """
-        model, rows, dim = self._models[layer], self._map.layers[layer].rows, self._map.dim
+        model, rows, best = self._models[layer], self._map.layers[layer].rows, bank.log_weight.argmax()
         heard = np.isin(self._map.device[rows], np.array(list(self.terms.errors)) // 2 % len(self._map.ids))
-        offset = self._map.positions[rows] - bank.mean[bank.log_weight.argmax(), :YAW]
-        _, rate, far = model.linearize(slice(None), offset)
-        basis, falloff = np.column_stack([rate[:, :dim], np.ones(len(rows))]), model.signal.falloff(far)
-        return (falloff - basis[:, :dim] @ np.linalg.lstsq(basis[heard], falloff[heard], rcond=None)[0][:dim])[landmark]
+        _, rate, far = model.linearize(slice(None), self._map.positions[rows] - bank.mean[best, :YAW])
+        rate[:, self._map.dim :] = 0.0
+        falloff = model.signal.falloff(far)
+        effect = np.column_stack([np.full(len(rows), model.gain_sigma), model.slope_sigma * falloff])
+        shift = np.linalg.lstsq(rate[heard], effect[heard], rcond=X_R)[0]
+        self.mimicked = shift @ bank.covariance[best][np.ix_(terms, terms)] @ shift.T
+        return (rate[landmark] @ shift).T
 
 
 def _constants(model: SignalModel) -> tuple[float, float, float, float]:
