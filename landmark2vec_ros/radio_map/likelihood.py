@@ -62,11 +62,7 @@ class Likelihood:
     def of(cls, landmark_map: LandmarkMap) -> Likelihood | None:
         """The map's own, if its cells are to be weighed."""
         cells, calibration = landmark_map.radio_map.cells, landmark_map.radio_map.calibration
-        return (
-            cls(landmark_map, cells, calibration)
-            if cells and calibration
-            else None
-        )
+        return cls(landmark_map, cells, calibration) if cells and calibration else None
 
     def weigh(self, batch: Batch, cell: Ints) -> Evidence:
         """The scans in the cells (B, K)."""

@@ -95,13 +95,13 @@ class Bank:
     def propagate(self, transition: Floats, noise: Floats, kept: Floats) -> None:
         """Take the core's covariance through a transition and add noise, each (K, CORE, CORE), and fade the rest.
 
-        `kept` (K or 1, D) is the share of each term that remains, 1 for the core.
+        `kept` (D,) is the share of each term that remains, 1 for the core.
         """
         covariance = self.covariance * outer(kept)
         covariance[:, :CORE] = transition @ covariance[:, :CORE]
         covariance[:, :, :CORE] = covariance[:, :, :CORE] @ transition.transpose(0, 2, 1)
         covariance[:, :CORE, :CORE] += noise
-        covariance.reshape(len(self), -1)[:, :: kept.shape[1] + 1] += 1 - kept * kept
+        covariance.reshape(len(self), -1)[:, :: len(kept) + 1] += 1 - kept * kept
         self.mean, self.covariance = self.mean * kept, covariance
 
     def renew(self, terms: Sequence[int], variance: Floats | float = 1.0) -> None:

@@ -11,25 +11,22 @@ from ...models import MotionModel
 from .bank import CORE, POSE, RATES, TURN_RATE, YAW, Bank, X, Y, Z
 from .terms import Terms
 
-LEVELS = np.array([0.0, 0.2, 0.8, 3.0])  # each mode's acceleration, in units of the map's; the first stands still
+MODES = 4  # standing still, and three accelerations in equal ratios
+GENTLE, SHARP = 0.2, 3.0  # the least and the greatest of those, in units of the map's
+LEAST_SHARP = 0.3  # m/s per √s; a robot may be brisker than its survey was
 DWELL = 5.0  # s that a mode lasts
 SPEED = 1.5  # m/s and rad/s, of a robot that is first seen
 VERTICAL = 0.3  # acceleration, as a share of the horizontal one
 YAWING = 1.0  # rad of angular acceleration for each m of that
 TURNING, TURN_MEMORY = 0.25, 4.0  # rad/s and s: the deviation of the path's turn rate, and how long one lasts
-X_T=0
-X_F=1
-X_L=.2
-X_H=.3
-SHARES=np.full(4,.25)
 JITTER = 0.003  # m and rad per √s
 GYRO = 0.005  # rad/s, the drift of an IMU's yaw
 
 
 def started(bank: Bank, dim: int) -> Bank:
     """Single hypotheses as families whose motion is unknown."""
-    bank = bank.mixed(SHARES[:, None])
-    variance = np.outer(LEVELS > 0, SPEED**2 * _axes(dim)) + 1e-12
+    bank = bank.mixed(np.full((MODES, 1), 1 / MODES))
+    variance = np.outer(np.arange(MODES) > 0, SPEED**2 * _axes(dim)) + 1e-12
     bank.renew(range(POSE, TURN_RATE), np.tile(variance, (len(bank) // bank.modes, 1)))
     bank.renew([TURN_RATE])
     return bank
@@ -37,8 +34,8 @@ def started(bank: Bank, dim: int) -> Bank:
 
 def accelerations(bank: Bank, motion: MotionModel) -> Floats:
     """(K,) the variance that each hypothesis's velocity gains along a level axis in a second."""
-    low, high = X_L * motion.acceleration, max(3 * motion.acceleration, X_H)
-    return np.resize(np.array([0.0, low * low, low * high, high * high]), len(bank))
+    low, high = GENTLE * motion.acceleration, max(SHARP * motion.acceleration, LEAST_SHARP)
+    return np.array([0.0, low * low, low * high, high * high] * (len(bank) // MODES))
 
 
 def wander(bank: Bank, motion: MotionModel, dim: int) -> Floats:
@@ -48,7 +45,9 @@ def wander(bank: Bank, motion: MotionModel, dim: int) -> Floats:
 
 def speed(bank: Bank) -> float:
     """The RMS speed over all hypotheses, m/s."""
-    return math.sqrt(_mean(bank, _speeds(bank) ** 2))
+    along = slice(POSE, POSE + YAW)
+    spread = bank.covariance[:, along, along].trace(axis1=1, axis2=2)
+    return math.sqrt(_mean(bank, (bank.mean[:, along] ** 2).sum(axis=1) + spread))
 
 
 def _mean(bank: Bank, values: Floats) -> float:
@@ -56,17 +55,11 @@ def _mean(bank: Bank, values: Floats) -> float:
     return float(weight @ values / weight.sum())
 
 
-def _speeds(bank: Bank) -> Floats:
-    """(K,) the RMS speed of each hypothesis, m/s."""
-    along = slice(POSE, POSE + YAW)
-    return np.sqrt((bank.mean[:, along] ** 2).sum(axis=1) + bank.covariance[:, along, along].trace(axis1=1, axis2=2))
-
-
 def coasted(bank: Bank, seconds: float, turn: float, motion: MotionModel, terms: Terms, dim: int) -> Bank:
     """The hypotheses some seconds later. `turn` is what an IMU measured meanwhile, or NaN."""
     stay = math.exp(-seconds / DWELL)
-    bank = bank.mixed(stay * np.eye(bank.modes) + (1 - stay) * SHARES[:, None])
-    count, moving = len(bank), np.resize(LEVELS > 0, len(bank))
+    bank = bank.mixed(stay * np.eye(bank.modes) + (1 - stay) / MODES)
+    count, moving = len(bank), np.arange(len(bank)) % MODES > 0
     lasting = math.exp(-seconds / TURN_MEMORY)
     bend = TURNING * TURN_MEMORY * (1 - lasting)  # rad for each unit of the turn rate's term
     half = np.exp(0.5j * bend * bank.mean[:, TURN_RATE])
@@ -90,10 +83,11 @@ def coasted(bank: Bank, seconds: float, turn: float, motion: MotionModel, terms:
     noise, pose, rate = np.zeros((count, CORE, CORE)), np.arange(POSE), np.arange(POSE, TURN_RATE)
     noise[:, pose, pose] = variance * seconds**3 / 3 + JITTER**2 * seconds * (_axes(dim) > 0)
     noise[:, pose, rate] = noise[:, rate, pose] = variance * seconds**2 / 2
-    noise[:, rate, rate], noise[:, TURN_RATE, TURN_RATE] = variance * seconds + 1e-12, (1 - lasting**2) * np.resize(LEVELS**X_T, count)
+    noise[:, rate, rate], noise[:, TURN_RATE, TURN_RATE] = variance * seconds + 1e-12, 1 - lasting**2
     if math.isfinite(turn):
         noise[:, YAW, YAW] += GYRO**2 * seconds * DWELL
-    bank.propagate(transition, noise, terms.kept(seconds * (np.array([speed(bank)]) if X_F else _speeds(bank))))
+    kept = terms.kept(seconds * speed(bank))  # alike in every mode, or else stillness would win by smooth errors
+    bank.propagate(transition, noise, kept)
     return bank
 
 

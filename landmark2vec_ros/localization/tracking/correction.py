@@ -79,5 +79,4 @@ def drawn_in(bank: Bank, landmarks: Floats) -> Bank:
     inverse = np.linalg.inv(cross[:, :2] * (past != 0)[..., None] + scale**2 * np.eye(2))
     gain = cross @ inverse
     deviance = (past[:, None] @ inverse @ past[..., None])[:, 0, 0]
-    return bank.narrowed(-(gain @ past[..., None])[..., 0], X_N * gain @ cross.transpose(0, 2, 1), -TEMPERING / 2 * deviance)
-X_N=1
+    return bank.narrowed(-(gain @ past[..., None])[..., 0], gain @ cross.transpose(0, 2, 1), -TEMPERING / 2 * deviance)

@@ -26,14 +26,11 @@ from .map_error import MapError
 from .moment_matching import CellUpdate
 from .monitor import Innovations, Monitor
 from .odometry_log import OdometryLog, Sample, step_between
-from .prediction import predict, travel_of
+from .prediction import LAG, predict, travel_of
 from .readings import Carried, by_odometry, by_rates, most_telling
 from .search import Search
 from .sensors import Sensors
 
-X_IT=0
-X_O=1
-X_LAG=.08
 SWITCH_RATE = 0.002  # chance per m that a robot enters or leaves the survey's lanes
 
 
@@ -75,7 +72,7 @@ class Filter:
     def update(self, stamp: float, batch: Batch | None) -> None:
         """Move to a time, and correct by any readings up to it."""
         if batch is not None:
-            batch = self._sensors.worth_using(batch, stamp, self._bank if self._tracking else None)
+            batch = self._sensors.worth_using(batch, stamp, None if self._monitor.refuted else self._bank)
         self._move(stamp, batch)
         if batch is not None:
             self._correct(batch, stamp)
@@ -162,7 +159,8 @@ class Filter:
         """Update by the cells of each layer that can weigh its readings, and by the linearized model for the rest."""
         found, left, self._bias = [], np.ones(len(batch), dtype=bool), 0.0
         for number, update in self._by_cells.items():
-            own = (batch.layer == number) & (not (X_O and self.on_odometry and needs_site(self._layers.models[number])))
+            calibrating = self.on_odometry and needs_site(self._layers.models[number])  # which takes the state's terms
+            own = (batch.layer == number) & (not calibrating)
             if own.any() and not np.isfinite(batch.bearing[own]).any():
                 step = self._step(bank, number, stamp)
                 bank = bank.with_switch(min(SWITCH_RATE * travel_of(step) + 1e-9, 1.0))
@@ -175,7 +173,7 @@ class Filter:
             near = bank.mean[0, :YAW] if self._monitor.confirmed else None
             readings = self._carried(most_telling(self._layers, batch if left.all() else batch[left], near), stamp)
             linearize = partial(self._linearize, readings)
-            bank, innovations = corrected(bank, linearize, self._monitor.suspected, iterate=X_IT or not self.on_odometry)
+            bank, innovations = corrected(bank, linearize, self._monitor.suspected, iterate=not self.on_odometry)
             self._linearize.scales.observe(innovations)
             found.append(innovations)
             if all(needs_site(self._layers.models[number]) for number, _ in readings.batch.by_layer()):
@@ -205,7 +203,7 @@ class Filter:
             settled &= not LONGEST_STEP < stamp - self._heard < math.inf
             unseen += unexplained(min(families.covariance[0, YAW, YAW], UNKNOWN_YAW_VARIANCE)) * self._sensors.reach
             covariance[:YAW, :YAW] += self._linearize.mimicked
-            covariance[:POSE, :POSE] += X_LAG**2 * outer(mean[RATES])
+            covariance[:POSE, :POSE] += LAG**2 * outer(mean[RATES])
         self._tracking = settled and monitor.confirmed and (self._tracking or monitor.agreed())
         unseen += own * monitor.excess + self._bias
         if monitor.lost:

@@ -10,21 +10,18 @@ from ...arrays import Bools, Floats, Ints
 from ...geometry import rotate, wrap
 from ...models import SignalModel
 from ...models.geometry import bearing_gradient, bearing_of, by_yaw
-from ...models.model import TAIL
 from ..fix import FINEST_VARIANCE
 from ..layers import Layers
 from ..lever_arm import shortening
 from .bank import CORE, POSE, RATES, YAW, Bank
 from .coasting import accelerations
-from .noise import NoiseScales
+from .noise import GAUSSIAN, NoiseScales
 from .prediction import BIAS_LENGTH
 from .readings import MAX_READINGS, Carried
 from .terms import Terms
 
-UNLEARNED_MEMORY = 3.0  # m over which half of an error is taken to be correlated, where the map has not measured that
-X_CURV=2
-X_PROJ=1
-X_R=.01
+UNLEARNED_MEMORY = 8.0  # m over which half of an error is taken to be correlated, where the map has not measured that
+FLATTEST = 0.01  # of the steepest gradient: along a flatter one no shift is fitted
 GAIN_SPREAD = 0.7  # how far another receiver's gain may be off, in units of a reading's noise
 
 
@@ -91,7 +88,7 @@ class Linearizer:
             variance[:, count:], gradient[:, count:] = bearing_noise[count:] ** 2, bearing_gradient(sight, lean)
             distance[:, count:], jacobian[:, count:, YAW], skew[count:] = distance[:, seen], -1.0, 1.0
 
-        variance *= (TAIL + 3) / (TAIL + 1) * self.scales.variances(channel)  # as informative as the Student-t
+        variance *= GAUSSIAN * self.scales.variances(channel)
         gradient = -gradient[..., :dim]
         squared_gradient = np.einsum("kmi,kmi->km", gradient, gradient)
         jacobian[:, :, :dim] = gradient
@@ -102,10 +99,12 @@ class Linearizer:
         residual -= (jacobian[:, :, CORE:] @ bank.mean[:, CORE:, None])[:, :, 0]
 
         self.mimicked = np.zeros((YAW, YAW))
-        for number, own in batch.by_layer() if bank.modes > 1 and X_PROJ else ():
+        for number, own in batch.by_layer() if bank.modes > 1 else ():
             if (model := self._models[number]).slope_sigma or model.gain_sigma > 2 * model.noise:
                 index, terms = np.arange(count)[own], calibration[:, own]
-                for term, mimicked in zip(terms, self._mimicry(bank, number, batch.landmark[own], terms[:, 0]), strict=True):
+                for term, mimicked in zip(
+                    terms, self._mimicry(bank, number, batch.landmark[own], terms[:, 0]), strict=True
+                ):
                     jacobian[:, index, term] -= mimicked
 
         fresh = variance * (1 - share + (skew * skew - 1) * (residual > 0)) + FINEST_VARIANCE
@@ -114,7 +113,7 @@ class Linearizer:
             jacobian[:, :, RATES] = age[both, None] * jacobian[:, :, :POSE]
             wander = accelerations(bank, self._map.motion)[:, None] * (np.abs(age[both]) ** 3 / 3)
             fresh += wander * (squared_gradient + jacobian[:, :, YAW] ** 2)
-        curvature = squared_gradient * (X_CURV * width / distance) ** 2  # the second-order term, felt by a wide hypothesis
+        curvature = squared_gradient * (2 * width / distance) ** 2  # the second-order term, felt by a wide hypothesis
         return Linearized(channel, residual, jacobian, fresh + curvature, (curvature > fresh).mean(axis=1) > 0.5)
 
     def _calibration(self, bank: Bank, sensor: Ints, layer: Ints) -> Ints:
@@ -139,7 +138,7 @@ class Linearizer:
         rate[:, self._map.dim :] = 0.0
         falloff = model.signal.falloff(far)
         effect = np.column_stack([np.full(len(rows), model.gain_sigma), model.slope_sigma * falloff])
-        shift = np.linalg.lstsq(rate[heard], effect[heard], rcond=X_R)[0]
+        shift = np.linalg.lstsq(rate[heard], effect[heard], rcond=FLATTEST)[0]
         self.mimicked = shift @ bank.covariance[best][np.ix_(terms, terms)] @ shift.T
         return (rate[landmark] @ shift).T
 

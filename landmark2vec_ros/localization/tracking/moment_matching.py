@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial import cKDTree
@@ -37,12 +38,17 @@ class CellUpdate:
     def __init__(self, layer: Layer, likelihood: Likelihood) -> None:
         self._layer, self._likelihood, cells = layer, likelihood, likelihood.cells
         self._lane_evidence = LANE_EVIDENCE * cells.explained  # walls make both the lanes and the departures
+        self.reset()
+
+    @cached_property
+    def _log_prior(self) -> Floats:
+        """(2, C) of the cells, by `in_lane`."""
+        cells = self._likelihood.cells
         anywhere, lane = _area(cells.tree, cells.spacing), np.zeros(len(cells.position))
         lane[cells.surveyed] = _area(cKDTree(cells.position[cells.surveyed]), cells.spacing)
-        anywhere *= np.exp(likelihood.log_site)
+        anywhere *= np.exp(self._likelihood.log_site)
         anywhere /= anywhere.sum()
-        self._log_prior = np.log([anywhere, lane / lane.sum() + 1e-3 * anywhere])  # (2, C), by `in_lane`
-        self.reset()
+        return np.log([anywhere, lane / lane.sum() + 1e-3 * anywhere])
 
     def reset(self) -> None:
         self._gain = 0.0  # dB, of this receiver against the survey's
@@ -87,7 +93,9 @@ class CellUpdate:
         fit = lane_power * (anywhere + self._lane_evidence * (before - anywhere)) + after - before
         best, change = int((families.log_weight + fit).argmax()), (shift, np.clip(narrowing, 0.0, 0.999), turned)
         modes = (sensor, cross, spread) if bank.modes == 1 else _sensor(bank, batch, step, dim)
-        bank = _carried_over(bank, (modes[0] - sensor.repeat(bank.modes, 0), modes[1], modes[2] + blur), whitening, change, fit)
+        bank = _carried_over(
+            bank, (modes[0] - sensor.repeat(bank.modes, 0), modes[1], modes[2] + blur), whitening, change, fit
+        )
 
         # The single fix gives the gain. At a wrong pose, being far from everything would pass for a deaf receiver.
         shortlist, score, single = likelihood.posterior(batch)
@@ -126,12 +134,16 @@ def _carried_over(bank: Bank, sensor: Moments, whitening: Floats, change: Moment
         gain = cross @ whitening @ axes
         reduction = (gain * narrowing[:, None]) @ gain.transpose(0, 2, 1)
         return bank.narrowed((cross @ whitening @ shift[..., None])[..., 0], reduction, fit)
-    basis, shift, narrowing = (each.repeat(bank.modes, 0) for each in (whitening @ axes, shift[:, None] @ axes, narrowing))
+    basis, shift, narrowing = (
+        each.repeat(bank.modes, 0) for each in (whitening @ axes, shift[:, None] @ axes, narrowing)
+    )
     offset, spread, cross = (offset[:, None] @ basis)[:, 0], basis.transpose(0, 2, 1) @ spread @ basis, cross @ basis
     information, pull = narrowing / (1 - narrowing), shift[:, 0] / (1 - narrowing)
     inverse = np.linalg.inv(np.eye(offset.shape[1]) + information[..., None] * spread)
     step = inverse @ (score := pull - information * offset)[..., None]
-    own = ((pull + score) * offset + score * (spread @ step)[..., 0]).sum(axis=1) / 2 + np.linalg.slogdet(inverse)[1] / 2
+    own = ((pull + score) * offset + score * (spread @ step)[..., 0]).sum(axis=1) / 2 + np.linalg.slogdet(inverse)[
+        1
+    ] / 2
     before, after = (np.logaddexp.reduce((bank.log_weight + each).reshape(-1, bank.modes), 1) for each in (0, own))
     reduction = cross @ (inverse * information[:, None]) @ cross.transpose(0, 2, 1)
     return bank.narrowed((cross @ step)[..., 0], reduction, own + (fit + before - after).repeat(bank.modes))

@@ -10,6 +10,7 @@ from ...models.model import TAIL
 from ..layers import Layers
 from .monitor import Innovations
 
+GAUSSIAN = (TAIL + 3) / (TAIL + 1)  # the variance of a Gaussian as informative as a Student-t of scale one
 INFORMATION = 2 * TAIL / (TAIL + 3)  # of one Student-t residual, about the logarithm of its scale
 MOST_INFORMATION = 200.0  # older readings are forgotten
 FARTHEST = 3.0  # standard deviations from the guess
@@ -22,6 +23,7 @@ class NoiseScales:
         self._sigma = max(model.noise_sigma for model in layers.models)
         self._landmarks = len(layers.map.ids)
         self._log_scale, self._information = np.zeros((2, layers.most_sensors))
+        self._log_scale += self._sigma  # too wide is soon mended, but too narrow fixes a wrong calibration
 
     def variances(self, channel: Ints) -> Floats | float:
         """(M,) the factors on the variances of channels. Bearings have none."""
@@ -30,7 +32,7 @@ class NoiseScales:
     def observe(self, innovations: Innovations) -> None:
         if not self._sigma:
             return
-        sensor, whitened = innovations.channel // (2 * self._landmarks), innovations.whitened * np.sqrt(1.4)
+        sensor, whitened = innovations.channel // (2 * self._landmarks), innovations.whitened * np.sqrt(GAUSSIAN)
         share, size = innovations.noise_share * (1 - innovations.channel % 2), len(self._log_scale)
         score = np.bincount(sensor, share * (robust_weight(whitened) * whitened**2 - 1), size)
         self._information += np.bincount(sensor, INFORMATION * share**2, size)

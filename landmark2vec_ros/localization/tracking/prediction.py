@@ -63,4 +63,4 @@ def predict(bank: Bank, leg: Leg, motion: MotionModel, terms: Terms, dim: int) -
     elif dim == 3 and climb is not None:
         bank.mean[:, Z] += motion.scale * climb
         noise[:, Z, Z] = motion.climb_noise**2 * math.hypot(length, climb) + motion.idle_noise**2 * moving
-    bank.propagate(transition, noise, terms.kept(np.array([travel])))
+    bank.propagate(transition, noise, terms.kept(travel))

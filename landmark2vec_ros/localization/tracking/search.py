@@ -24,7 +24,6 @@ from .terms import Terms
 WIDE_DRIFT = 8.0  # times the usual prior: a rival allows for odometry that curves by a degree or two a metre
 JUMP_CHANCE = math.exp(-HANDICAP)  # at least, from one scan to the next
 JUMP_RATE = 0.3  # share of that chance that each scan's verdict replaces
-X_W=1
 DOUBT = 2.0  # log odds against a prediction, past which a jump is weighed
 
 
@@ -54,9 +53,7 @@ class Search:
         if found is None:
             rivals = Bank.of_poses(*self._rings(batch), size, self._hands, (1,), (0,))  # rings are many as it is
         else:
-            poses = poses_around(
-                found.position[0], X_W * found.covariance[0].diagonal() * [1, 1, self._map.dim == 3, 0]
-            )
+            poses = poses_around(found.position[0], found.covariance[0].diagonal() * [1, 1, self._map.dim == 3, 0])
             rivals = Bank.of_poses(*poses, size, self._hands, (1, WIDE_DRIFT), (0, 1))
         if bank is None:
             return rivals
@@ -129,7 +126,7 @@ class Search:
         if readings.age is not None:  # the fix is of the readings' time
             transition = np.eye(CORE)
             transition[:POSE, POSE : 2 * POSE] = -readings.age.mean() * np.eye(POSE)
-            rival.propagate(transition[None], np.zeros((1, CORE, CORE)), np.ones((1, len(self._terms))))
+            rival.propagate(transition[None], np.zeros((1, CORE, CORE)), np.ones(len(self._terms)))
         return posterior.joined(rival, -odds - np.logaddexp.reduce(posterior.log_weight))
 
     def _moving(self, pose: Floats, covariance: Floats, calibrated: Bank | None, lanes: bool) -> Bank:

@@ -8,7 +8,7 @@ from ...arrays import Floats
 from ..batch import Batch
 from ..by_model import ANTENNAS_APART
 from ..layers import Layers
-from .bank import Bank
+from .bank import POSE, YAW, Bank
 from .monitor import Innovations
 
 LATELY = 2.0  # s
@@ -27,8 +27,8 @@ class Sensors:
         self.pivot = 0j  # the mean mount
         self.reach = 0.0  # its squared length
 
-    def worth_using(self, batch: Batch, t: float, tracked: Bank | None) -> Batch | None:
-        """The readings, without those of coarse sensors that could add nothing to a tracked pose."""
+    def worth_using(self, batch: Batch, t: float, bank: Bank | None) -> Batch | None:
+        """The readings, without those of coarse sensors that could add little to a bank that a fine one holds."""
         columns = batch.link // self._landmarks, batch.layer, batch.mount[:, 0] + 1j * batch.mount[:, 1]
         self._last.update(dict.fromkeys(zip(*(column.tolist() for column in columns), strict=True), t))
         self._last = {source: then for source, then in self._last.items() if abs(t - then) < LATELY}
@@ -39,9 +39,9 @@ class Sensors:
         self.pivot = sum(mounts) / len(mounts)
         self.reach, apart = abs(self.pivot) ** 2, max(abs(mount - mounts[0]) for mount in mounts) > ANTENNAS_APART
         self.show_heading = apart or bool(np.isfinite(batch.bearing).any())
-        if tracked is None or len(self._voting) == len(self._last):
+        if bank is None or len(self._voting) == len(self._last):
             return batch
-        limit = max(limit, COARSE**2 * tracked.width[tracked.log_weight.argmax()] ** 0.5)
+        limit = max(limit, COARSE * bank.moments(POSE)[1][:YAW, :YAW].trace() ** 0.5)
         used = np.array(self._resolution)[batch.layer] <= limit
         return batch[used] if used.any() else None
 

@@ -19,9 +19,9 @@ class Terms:
     def __len__(self) -> int:
         return len(self.memory)
 
-    def kept(self, travel: Floats) -> Floats:
-        """(K, D) the share of each term that remains after travelling (K,) metres."""
-        return np.exp(-travel[:, None] / np.array(self.memory))
+    def kept(self, travel: float) -> Floats:
+        """(D,) the share of each term that remains after travelling some metres."""
+        return np.exp(-travel / np.array(self.memory))
 
     def of_calibration(self, bank: Bank, sensor: int, name: str, memory: float) -> int:
         """The term of a sensor's gain or slope."""

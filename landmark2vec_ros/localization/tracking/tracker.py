@@ -16,6 +16,7 @@ from .moment_matching import CellUpdate
 from .odometry_log import CAPACITY, CLOCK_SLACK, FARTHEST, OdometryLog
 from .readings import LATEST, Repeats, Throttle
 
+
 class Tracker:
     """Follows the base's pose on one map from no initial pose: on odometry where that covers a scan, else without."""
 
