@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import pandas as pd
 
 from landmark2vec_ros import localize, read_survey, train
 from landmark2vec_ros.models.motion import LONGEST_STEP
-from landmark2vec_ros.settings import SimulationSettings
+from landmark2vec_ros.settings import SimulationSettings, TrainSettings
 from landmark2vec_ros.simulation import simulate
 from landmark2vec_ros.survey import Survey
 
@@ -38,9 +39,20 @@ def run() -> Iterator[Row]:
         survey = simulate(SimulationSettings(signal=signal, drive=1)).survey
         seconds = best_time(partial(localize, landmark_map, survey), 2)
         yield _row(f"Simulated {signal}, 30 landmarks at 5 Hz, API", survey, seconds)
+        seconds = best_time(partial(localize, landmark_map, replace(survey, odometry={})), 2)
+        yield _row("The same with no odometry", survey, seconds)
+    yield _carried_by_hand()
     for drive in DRIVES:
         with tempfile.TemporaryDirectory() as folder:
             yield from _recorded(Path(folder), *drive)
+
+
+def _carried_by_hand() -> Row:
+    """Two radios with ranges and strengths, and a camera: 450 readings a second, with no odometry."""
+    folder = recording("starloc_two_tags")
+    first, second = (read_survey(folder / f"{part}scans.csv", sensors=folder / "sensors.csv") for part in ("", "test_"))
+    landmark_map = train(first, anchors=folder / "landmarks_truth.csv", settings=TrainSettings(dim=3))
+    return _row("starloc_two_tags, API", second, best_time(partial(localize, landmark_map, second), 2))
 
 
 def _recorded(folder: Path, name: str, signal: str, odometry: str, bearings: bool) -> Iterator[Row]:
@@ -56,7 +68,9 @@ def _recorded(folder: Path, name: str, signal: str, odometry: str, bearings: boo
 
 
 def _row(work: str, survey: Survey, seconds: float) -> Row:
-    duration = np.minimum(np.diff(survey.odometry[0].t), LONGEST_STEP).sum()  # pauses in a recording do not count
+    duration = np.minimum(
+        np.diff(survey.odometry[0].t if survey.odometry else survey.scan_t), LONGEST_STEP
+    ).sum()  # pauses in a recording do not count
     ours = f"{seconds:.2f} s, {1e6 * seconds / len(survey):.0f} µs a scan"
     speed = duration / seconds
     return Row(work, ours, f"a drive of {duration:.0f} s", f"{speed:.0f}× real time", bool(speed >= TARGET))

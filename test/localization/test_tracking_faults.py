@@ -179,14 +179,17 @@ def test_old_odometry_is_forgotten_but_its_motion_is_not(simulation):
 ANY = st.floats() | st.floats(-100, 100)
 
 
+@pytest.mark.parametrize("wheels", ["all", "none", "some"])
 @settings(max_examples=25, phases=[Phase.generate])
 @given(st.sampled_from(["range", "rss", "size"]), st.lists(st.tuples(*[ANY] * 8), min_size=1, max_size=8))
-def test_any_input_gives_a_sound_covariance_or_no_fix(signal, events):
+def test_any_input_gives_a_sound_covariance_or_no_fix(wheels, signal, events):
     localizer = Localizer(true_map(drive(signal, scans=1)))
     for t, (x, y, yaw, first, second, bearing, when, mount) in enumerate(events):
-        localizer.add_odometry(float(t), x, y, yaw)
+        if wheels == "all" or (wheels == "some" and t % 4 == 0):
+            localizer.add_odometry(float(t), x, y, yaw, *[mount] * 3 * (wheels == "some"))
         columns = np.array([[first, second], [when, t], [bearing, np.nan]])
-        fix = localizer.update(Scan(float(t), ["L0", "L1"], *columns, np.array([[mount, 0, 0], [0, 0, 0.0]])))
+        scan = Scan(float(t), ["L0", "L1"], *columns, np.array([[mount, 0, 0], [0, 0, 0.0]]))
+        fix = localizer.update(replace(scan, attitude=np.tile([x, y, yaw], (2, 1))) if wheels == "none" else scan)
         if fix.status != NO_FIX:
             assert np.isfinite(fix.pose[:3]).all()
             assert np.linalg.eigvalsh(fix.covariance).min() > 0

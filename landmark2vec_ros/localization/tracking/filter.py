@@ -146,7 +146,9 @@ class Filter:
 
         posterior, innovations = self._updated(bank, batch, stamp)
         if not (self.on_odometry or anew) and search.doubts(innovations):
-            jumped = search.with_jump(bank, posterior, self._carried(batch, stamp))
+            jumped = search.with_jump(
+                bank, posterior, self._carried(self._linearize.calibrated(posterior, batch), stamp)
+            )
             if jumped is not None:
                 posterior, innovations = jumped, []
                 monitor.restart()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from ...arrays import Bools, Floats, Ints
 from ...geometry import rotate, wrap
 from ...models import SignalModel
 from ...models.geometry import bearing_gradient, bearing_of, by_yaw
+from ..batch import Batch
 from ..fix import FINEST_VARIANCE
 from ..layers import Layers
 from ..lever_arm import shortening
@@ -115,6 +116,21 @@ class Linearizer:
             fresh += wander * (squared_gradient + jacobian[:, :, YAW] ** 2)
         curvature = squared_gradient * (2 * width / distance) ** 2  # the second-order term, felt by a wide hypothesis
         return Linearized(channel, residual, jacobian, fresh + curvature, (curvature > fresh).mean(axis=1) > 0.5)
+
+    def calibrated(self, bank: Bank, batch: Batch) -> Batch:
+        """The readings, with the offset and scale that the best hypothesis has learned taken out of any ranges."""
+        value = batch.value.copy()
+        for number, own in batch.by_layer():
+            if (model := self._models[number]).slope_sigma and model.signal.metric:
+                sensors = (batch.link[own] // len(self._map.ids)).tolist()
+                mean = np.append(bank.mean[bank.log_weight.argmax()], 0.0)  # for a sensor that has no terms yet
+                gain, slope = (
+                    mean[[self.terms.calibration.get((each, name), -1) for each in sensors]]
+                    for name in ("gain", "slope")
+                )
+                gain, slope = gain * model.gain_sigma, slope * model.slope_sigma
+                value[own] = np.maximum(value[own] - gain, 0.0) / np.maximum(1 + slope, 0.2)
+        return replace(batch, value=value)
 
     def _calibration(self, bank: Bank, sensor: Ints, layer: Ints) -> Ints:
         """(2, N) the terms of each reading's gain and slope; the second only where the map leaves the slope open."""

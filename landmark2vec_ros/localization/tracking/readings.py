@@ -27,10 +27,10 @@ class Throttle:
     def __init__(self) -> None:
         self._tokens, self._t = BURST, -math.inf
 
-    def allows(self, t: float) -> bool:
+    def allows(self, t: float, cost: float) -> bool:
         self._tokens, self._t = min(self._tokens + RATE * abs(t - self._t), BURST), t
-        allowed = self._tokens >= 1
-        self._tokens -= allowed
+        allowed = self._tokens >= cost
+        self._tokens -= cost * allowed
         return allowed
 
 

@@ -14,7 +14,7 @@ class Terms:
     def __init__(self) -> None:
         self.memory = [np.inf] * CORE  # m, for each term of the state
         self.errors: dict[int, int] = {}  # the term of each channel's correlated error, longest unused first
-        self._calibration: dict[tuple[int, str], int] = {}
+        self.calibration: dict[tuple[int, str], int] = {}
 
     def __len__(self) -> int:
         return len(self.memory)
@@ -25,11 +25,11 @@ class Terms:
 
     def of_calibration(self, bank: Bank, sensor: int, name: str, memory: float) -> int:
         """The term of a sensor's gain or slope."""
-        if (sensor, name) not in self._calibration:
-            self._calibration[sensor, name] = len(self)
+        if (sensor, name) not in self.calibration:
+            self.calibration[sensor, name] = len(self)
             bank.renew([len(self)])
             self.memory.append(memory)
-        return self._calibration[sensor, name]
+        return self.calibration[sensor, name]
 
     def of_errors(self, bank: Bank, channel: Ints, memory: Floats, room: int) -> Ints:
         """(M,) the terms of the channels' correlated errors. Past `room` of them, a new one displaces the oldest."""

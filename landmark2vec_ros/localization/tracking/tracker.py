@@ -16,6 +16,8 @@ from .moment_matching import CellUpdate
 from .odometry_log import CAPACITY, CLOCK_SLACK, FARTHEST, OdometryLog
 from .readings import LATEST, Repeats, Throttle
 
+CELLS_COST = 4.0  # corrections that one by the cells counts for, with no odometry: it is slow, and says little anew
+
 
 class Tracker:
     """Follows the base's pose on one map from no initial pose: on odometry where that covers a scan, else without."""
@@ -24,6 +26,7 @@ class Tracker:
         self._single, self._layers = single, single.layers
         layers = single.layers.map.layers
         self._by_cells = {number: CellUpdate(layers[number], each) for number, each in single.likelihoods.items()}
+        self._slow = set(self._by_cells) if len(self._by_cells) == len(layers) else set()
         self.restart(OdometryLog())
 
     def restart(self, log: OdometryLog) -> None:
@@ -58,7 +61,8 @@ class Tracker:
         parts, unanswered, unpooled = [], 0, 0
         for index, (t, start, end) in enumerate(zip(times, starts, starts[1:], strict=False)):
             apart = not math.isfinite(t) or (t < self.filter.t - LATEST and self.filter.on_odometry)
-            due = apart or self._throttle.allows(t) or self.filter.jumpy
+            by_cells = start < end and not self.filter.on_odometry and readings.layer[start] in self._slow
+            due = apart or self._throttle.allows(t, CELLS_COST if by_cells else 1) or self.filter.jumpy
             skipped = apart or (end - start > 2 and self._is_repeat(t, readings, start, end))
             if (due or skipped) and (stop := start if skipped else end) > unpooled:
                 self._pooled.append(readings if stop - unpooled == len(readings) else readings[unpooled:stop])
