@@ -78,7 +78,8 @@ def name_blunders(survey: Survey, wild: Bools, quality: Quality) -> None:
     )
     for row in np.flatnonzero(count > heard / 4):
         quality.suspect.setdefault(
-            survey.ids[row], f"fits badly: {count[row] / heard[row]:.0%} of its readings are wild"
+            survey.ids[row],
+            f"fits badly: {count[row] / heard[row]:.0%} of its readings are wild, as if two landmarks had this id",
         )
 
 

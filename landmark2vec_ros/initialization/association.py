@@ -22,6 +22,8 @@ from ..smoother.problem import Problem
 from ..smoother.variables import State
 
 PAUSE = 10.0  # s without an id, after which a new pass of it begins
+MISSED = 12  # or this many of the usual intervals between its readings, if that is less
+MARGIN = 1.0  # s either side of a rejected pass, for readings that its graph did not sample
 ALIKE = 0.2  # cosine between the company of two passes, from which they are at one place
 PLAUSIBLE = 4.0  # standard deviations within which withheld readings are explained
 RIVAL = 0.15  # share of an id's readings that makes a second landmark of them, and not a slip
@@ -42,14 +44,14 @@ class Rejections:
         """A graph without the readings of those passes."""
         seen, clock, keep = graph.readings, _clock(graph), np.ones(len(graph.readings), dtype=bool)
         for landmark, first, last in zip(self.landmark, *self.span, strict=True):
-            keep &= (seen.landmark != landmark) | (clock < first - PAUSE / 2) | (clock > last + PAUSE / 2)
+            keep &= (seen.landmark != landmark) | (clock < first - MARGIN) | (clock > last + MARGIN)
         return graph if keep.all() else replace(graph, readings=seen.take(keep))
 
 
 def associated(problem: Problem, count: int, solve: Callable[[Problem], State]) -> tuple[Problem, State, Rejections]:
     """The problem without the passes that belong to none of its `count` landmarks, and what `solve` makes of it."""
     graph, seen = problem.graph, problem.graph.readings
-    visit, place = _visits(graph, count)
+    visit, place, lone = _visits(graph, count)
     size = np.bincount(place)
     largest = np.zeros(count)
     np.maximum.at(largest, seen.landmark, size[place] + place / len(size))
@@ -58,14 +60,13 @@ def associated(problem: Problem, count: int, solve: Callable[[Problem], State]) 
     def without(unwanted: Bools) -> Problem:
         return problem.on(replace(graph, readings=seen.take(~unwanted))) if unwanted.any() else problem
 
-    lone = (size < min(FEWEST, np.median(np.bincount(visit)) / FEWEST))[place]
     state, rejected = solve(without(withheld)), withheld
     if (withheld & ~lone).any():
         misfit = grouped_quantiles(_innovations(without(withheld), problem, state), place, len(size), [0.5])[0]
         rejected = withheld & ((misfit > PLAUSIBLE)[place] | lone)
         if (withheld & ~rejected).any():
             state = solve(without(rejected))
-    rival = rejected & ~lone & (size[place] > RIVAL * np.bincount(seen.landmark)[seen.landmark])
+    rival = rejected & ~lone & (size[place] >= np.maximum(RIVAL * np.bincount(seen.landmark)[seen.landmark], FEWEST))
     reasons = dict.fromkeys(seen.landmark[lone & ~withheld].tolist(), GLIMPSED)
     reasons |= dict.fromkeys(seen.landmark[rival].tolist(), TWICE)
     clock, (_, first, number) = _clock(graph)[rejected], np.unique(visit[rejected], True, True)
@@ -78,17 +79,23 @@ def _clock(graph: Graph) -> Floats:
     return graph.clock[seen.before] + seen.share * (graph.clock[seen.after] - graph.clock[seen.before])
 
 
-def _visits(graph: Graph, count: int) -> tuple[Ints, Ints]:
-    """(N,) each reading's pass, and its place: a number that it shares with the passes of its id in like company."""
+def _visits(graph: Graph, count: int) -> tuple[Ints, Ints, Bools]:
+    """(N,) each reading's pass, its place, and whether that pass is so short that it may be a slip.
+
+    A place is a number that the passes of one id in like company share. A slip is at a place of its own.
+    """
     clock, seen = _clock(graph), graph.readings
     by_time = np.argsort(clock, kind="stable")
     clock, landmark, chain = clock[by_time], seen.landmark[by_time], graph.chain[seen.nearest[by_time]]
     order = np.argsort(landmark, kind="stable")
     fresh = np.append(True, (np.diff(landmark[order]) != 0) | (np.diff(chain[order]) != 0))
-    fresh[1:] |= np.diff(clock[order]) > PAUSE
+    gaps = np.diff(clock[order])
+    fresh[1:] |= gaps > min(PAUSE, MISSED * np.median(gaps[~fresh[1:]]) if not fresh.all() else 0.0)
     first, last = order[fresh], order[np.append(fresh[1:], True)]
 
-    reach = int(2 * np.median(np.diff(np.append(np.flatnonzero(fresh), len(order))))) + 1  # to the ids either side
+    size = np.diff(np.append(np.flatnonzero(fresh), len(order)))
+    usual = float(np.median(np.repeat(size, size)))
+    lone, reach = size < min(FEWEST, usual / FEWEST), int(2 * usual) + 1  # to the ids either side
     low = np.maximum(first - reach, np.searchsorted(chain, chain[first]))
     high = np.minimum(last + reach + 1, np.searchsorted(chain, chain[first], "right"))
     owner = np.repeat(np.arange(len(first)), high - low)
@@ -97,12 +104,12 @@ def _visits(graph: Graph, count: int) -> tuple[Ints, Ints]:
     pair = np.unique(landmark[first][owner] * np.int64(count) + other, return_inverse=True)[1]
     company = sparse.csr_matrix(((other != landmark[first][owner]) * 1.0, (owner, pair)))
     norm = np.sqrt(np.asarray(company.power(2).sum(axis=1)).ravel())
-    company = sparse.diags(1 / np.maximum(norm, 1)) @ company
+    company = sparse.diags(~lone / np.maximum(norm, 1)) @ company
     place = connected_components(company @ company.T > ALIKE, directed=False)[1]
-    place = np.unique(np.where(norm > 0, place, -1 - landmark[first]), return_inverse=True)[1]
+    place = np.unique(np.where((norm > 0) | lone, place, -1 - landmark[first]), return_inverse=True)[1]
     visit = np.empty(len(order), dtype=int)
     visit[by_time[order]] = np.cumsum(fresh) - 1
-    return visit, place[visit]
+    return visit, place[visit], lone[visit]
 
 
 def _innovations(fitted: Problem, whole: Problem, state: State) -> Floats:

@@ -9,6 +9,7 @@ from itertools import compress
 import numpy as np
 
 from ..models.motion import NOISE_TERMS
+from ..smoother.correlation import learn_correlations
 from ..smoother.factors import readings
 from ..smoother.optimizer import descend, losses
 from ..smoother.problem import Problem
@@ -47,6 +48,12 @@ def likeliest(problem: Problem, candidates: Iterable[State]) -> State:
     running = scores < scores.min() + HOPELESS * len(problem.graph.readings)
     states = [descend(problem, reseat(problem, state), 6) for state in compress(states, running)]
     return states[int(np.argmin(losses(problem, states)))]
+
+
+def learn(problem: Problem, state: State) -> tuple[Problem, State]:
+    """Descend to the end while the noise is learned, and with it how much each measurement counts."""
+    problem, state = learn_correlations(problem, descend(problem, state, 4))
+    return problem, descend(problem, reseat(problem, state), 8)
 
 
 def with_plausible_gain(problem: Problem, blank: State, place: Callable[[State], State]) -> State:
