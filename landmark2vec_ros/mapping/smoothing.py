@@ -86,7 +86,7 @@ def smooth(
     if folded := may_be_folded(problem, state):
         state, rivals = refolded(problem, state, rng)
         problem, state = with_heights(*learn(problem, state), settings)
-    problem, state = with_shown_offsets(problem, state)
+    problem, state, hidden = with_shown_offsets(problem, state)
     problem, state, ruler_variance = in_metres(problem, state, settings.metric)
     progress(STAGE, 0.6)
 
@@ -107,7 +107,7 @@ def smooth(
     problem, state = with_shown_mounts(*learn_correlations(problem, state, no_less=bool(fine.driven.any())))
     problem, state = with_shown_delays(problem, descend(problem, reseat(problem, state), 8, history))
     progress(STAGE, 0.9)
-    estimate = estimate_of(problem, state, timeline, rivals, ruler_variance)
+    estimate = estimate_of(problem, state, timeline, rivals + hidden * problem.unanchored, ruler_variance)
     progress(STAGE, 1.0)
     if rejections is not None:
         estimate = replace(

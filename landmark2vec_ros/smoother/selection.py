@@ -6,6 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..arrays import Floats
+from ..geometry import align
 from .factors import readings
 from .marginals import error_draws
 from .optimizer import descend
@@ -42,18 +44,22 @@ def with_shown_delays(problem: Problem, state: State) -> tuple[Problem, State]:
     return problem, descend(problem, state, 2 * bool(unshown))
 
 
-def with_shown_offsets(problem: Problem, state: State) -> tuple[Problem, State]:
+def with_shown_offsets(problem: Problem, state: State) -> tuple[Problem, State, Floats]:
     """The fit with the landmarks' own offsets of the usual size, unless larger ones remove most of the residuals.
 
-    Behind racks and walls, an offset and a position further off would soak up the delays of each landmark.
+    Behind racks and walls, an offset and a position further off would soak up the delays of each landmark. Some of
+    those pass for distance all the same, so the variance (L,) between the two fits is given too.
     """
     usual = {name: scale for name, scale in problem.typical.items() if plain(name) == "gain_spread"}
     if not state.signal.metric or all(state.noise[name] <= UNUSUAL * scale for name, scale in usual.items()):
-        return problem, state
+        return problem, state, np.zeros(len(state.landmarks))
     bound = problem.holding("gain_spread")
     held = descend(bound, replace(state, landmarks=state.landmarks * [1, 1, 1, 0]).with_noise(**usual), 10)
     before, after = (np.median(np.abs(next(readings(problem, each)).residual)) for each in (held, state))
-    return (problem, state) if after < CURED * before else (bound, held)
+    if after < CURED * before:
+        return problem, state, np.zeros(len(state.landmarks))
+    rival, kept = state.landmarks[:, :2], held.landmarks[:, :2]
+    return bound, held, ((align(rival, kept, "rigid")(rival) - kept) ** 2).sum(axis=1)
 
 
 def _sigmas(problem: Problem, state: State) -> dict[str, float]:

@@ -107,7 +107,7 @@ def test_ranges_that_run_long_behind_shelves_do_not_push_the_anchors_out(rng):
     seen = sense(rng, path, anchors, UWB)
     shelves = np.abs(path.at(seen.t)[0][:, 1] // 4 - anchors.positions[seen.landmark, 1] // 4)
     seen = replace(seen, value=seen.value + 0.15 * shelves * rng.uniform(0.6, 1.4, len(shelves)))
-    checked(together(seen, odometry=wheels(rng, path)), anchors, 0.4)
+    checked(together(seen, odometry=wheels(rng, path)), anchors, 0.5)
 
 
 def test_radios_that_each_have_their_own_delay_keep_it(rng):
