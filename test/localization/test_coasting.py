@@ -39,9 +39,9 @@ def test_tracking_beats_single_fixes_and_claims_no_heading(signal, speed, share)
 
 
 def test_a_robot_may_be_brisker_than_its_survey_was():
-    simulation = drive(scans=150)
+    simulation = drive(scans=150, speed=3.0)
     landmark_map = true_map(simulation, motion=MotionModel(acceleration=0.005))
-    assert errors(localize(landmark_map, blind(simulation.survey)), simulation.path)[SETTLED].mean() < 0.06
+    assert errors(localize(landmark_map, blind(simulation.survey)), simulation.path)[SETTLED].mean() < 0.056
 
 
 def test_single_ranges_count_at_their_own_times_live_as_in_a_recording():

@@ -176,7 +176,7 @@ class Filter:
             readings = self._carried(most_telling(self._layers, batch if left.all() else batch[left], near), stamp)
             linearize = partial(self._linearize, readings)
             bank, innovations = corrected(bank, linearize, self._monitor.suspected, iterate=not self.on_odometry)
-            self._linearize.scales.observe(innovations)
+            self._linearize.scales.observe(innovations, not self.on_odometry)
             found.append(innovations)
             if all(needs_site(self._layers.models[number]) for number, _ in readings.batch.by_layer()):
                 bank = drawn_in(bank, self._map.positions)

@@ -53,7 +53,9 @@ class Search:
         if found is None:
             rivals = Bank.of_poses(*self._rings(batch), size, self._hands, (1,), (0,))  # rings are many as it is
         else:
-            poses = poses_around(found.position[0], found.covariance[0].diagonal() * [1, 1, self._map.dim == 3, 0])
+            poses = poses_around(
+                found.position[0], 3**2 * found.covariance[0].diagonal() * [1, 1, self._map.dim == 3, 0]
+            )
             rivals = Bank.of_poses(*poses, size, self._hands, (1, WIDE_DRIFT), (0, 1))
         if bank is None:
             return rivals
