@@ -154,6 +154,8 @@ class Filter:
                 monitor.restart()
         self.jumpy = not self.on_odometry and search.jumpy
         self._bank = posterior.reduced()
+        for each in innovations:  # a wider noise must not explain a jump away
+            self._linearize.scales.observe(each, not (self.on_odometry or anew or search.doubts(innovations)))
         if votes := self._sensors.votes(innovations):
             monitor.observe(votes, self._tracking)
 
@@ -176,7 +178,6 @@ class Filter:
             readings = self._carried(most_telling(self._layers, batch if left.all() else batch[left], near), stamp)
             linearize = partial(self._linearize, readings)
             bank, innovations = corrected(bank, linearize, self._monitor.suspected, iterate=not self.on_odometry)
-            self._linearize.scales.observe(innovations, not self.on_odometry)
             found.append(innovations)
             if all(needs_site(self._layers.models[number]) for number, _ in readings.batch.by_layer()):
                 bank = drawn_in(bank, self._map.positions)

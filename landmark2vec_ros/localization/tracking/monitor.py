@@ -27,7 +27,7 @@ class Innovations:
     channel: Ints  # (M,) twice the link, plus 1 for a bearing
     whitened: Floats  # (M,)
     log_odds: float  # natural logarithm of how much likelier they are from some other position
-    noise_share: Floats | float = 1.0  # (M,) of each one's variance, the part that is the reading's own
+    noise_share: Floats | float = 0.0  # (M,) of each one's variance, the part that is the signal model's noise
 
 
 class Monitor:

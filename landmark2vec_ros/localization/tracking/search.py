@@ -35,7 +35,7 @@ class Search:
     def __init__(self, single: SingleLocalizer, terms: Terms) -> None:
         self._single, self._map, self._terms = single, single.layers.map, terms
         self._hands = (1.0,) if self._map.handedness_known else (1.0, -1.0)
-        self._jump_chance = JUMP_CHANCE
+        self._jump_chance = 4 * JUMP_CHANCE  # so that the first scans are checked for jumps
         self.turn = 0  # searches since the pose was last tracked
 
     @property
