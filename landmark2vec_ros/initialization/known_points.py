@@ -10,14 +10,12 @@ import numpy as np
 from ..arrays import Bools, Floats
 from ..geometry import Transform, robust_align, rotate, spanned_dimensions
 from ..models.motion import CLIMB
-from ..smoother.optimizer import descend
 from ..smoother.priors import LandmarkPriors
 from ..smoother.problem import Problem
 from ..smoother.variables import YAW, State
-from .placement import complete, distances, steer
+from .placement import complete, steer
 from .starts import likeliest
 
-STRIDE, MOST_STRIDES = 0.15, 20  # of the median range, by which anchors draw a map at a time
 MOST_STRETCH = 1.3  # between known points and a map in metres, past which the points are not believed
 
 
@@ -70,25 +68,6 @@ def _starts(problem: Problem, moved: State, priors: LandmarkPriors, doubted: Boo
     for mean in [priors.mean, *([priors.without(doubted).mean] if doubted.any() else [])]:
         yield moved.with_positions(np.where(np.isnan(mean), moved.landmarks[:, :3], mean))
     yield from_known_points(problem, moved, priors)
-    if doubted.any() and priors.measured:
-        yield drawn_onto_priors(problem, moved)
-
-
-def drawn_onto_priors(problem: Problem, state: State) -> State:
-    """The map drawn onto its anchors a little at a time, so that it bends wherever the readings let it."""
-    priors, start = problem.priors, state.landmarks[:, :3]
-    if priors is None or not priors.given.any():
-        return state
-    way = priors.mean - start
-    reach = float(np.median(distances(state, problem.graph.readings)))
-    steps = int(min(np.nanmax(np.abs(way)) / (STRIDE * reach), MOST_STRIDES)) + 1
-    fixed = problem.holding(*problem.typical, *problem.terms)
-    for share in np.arange(1, steps + 1) / steps:
-        stiff = replace(
-            priors, mean=start + share * way, sigma=np.full(len(way), np.nanmax(np.abs(way)) / steps), weight=1e4
-        )
-        state = descend(replace(fixed, priors=stiff), state, 2)
-    return state
 
 
 def from_known_points(problem: Problem, moved: State, priors: LandmarkPriors) -> State:

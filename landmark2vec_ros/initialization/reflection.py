@@ -17,11 +17,11 @@ from ..geometry import align
 from ..smoother.optimizer import descend, losses
 from ..smoother.problem import Problem
 from ..smoother.variables import State
-from .known_points import drawn_onto_priors
 from .placement import distances, reseat
 
 MOST_CORRIDORS, ROUNDS, TRIES = 6, 3, 60
 WIDTH = 0.1  # of the median range: how far a corridor's path is from its line
+STRIDE, MOST_STRIDES = 0.15, 20  # of the median range, by which anchors draw a map at a time
 TEMPERATURE = 0.01  # loss for each reading by which a rival is e times less likely, as none is fitted to the end
 
 
@@ -29,7 +29,7 @@ def reflected(problem: Problem, state: State, rng: np.random.Generator) -> tuple
     """The best of a planar state's reflections, and (L,) the variance that the others leave."""
     rivals, temperature = [state], TEMPERATURE * len(problem.graph.readings) / (3 if problem.priors else 1)
     for _ in range(ROUNDS):
-        fresh = (drawn_onto_priors(problem, each) for each in _reflections(problem, state, rng))
+        fresh = (_drawn_onto_priors(problem, each) for each in _reflections(problem, state, rng))
         rivals += [descend(problem, reseat(problem, descend(problem, each, 3)), 4) for each in fresh]
         loss = losses(problem, rivals)
         state, previous = rivals[loss.argmin()], loss[[each is state for each in rivals]][0]
@@ -52,6 +52,23 @@ def _reflections(problem: Problem, state: State, rng: np.random.Generator) -> It
             moved = centre + along * np.where(mirrored, local.conj(), local)
             poses, landmarks = np.split(np.column_stack([moved.real, moved.imag]), [len(path)])
             yield replace(state, poses=np.hstack([poses, state.poses[:, 2:]])).with_positions(landmarks)
+
+
+def _drawn_onto_priors(problem: Problem, state: State) -> State:
+    """The map drawn onto its anchors a little at a time, so that it bends wherever the readings let it."""
+    priors, start = problem.priors, state.landmarks[:, :3]
+    if priors is None or not priors.given.any():
+        return state
+    way = priors.mean - start
+    reach = float(np.median(distances(state, problem.graph.readings)))
+    steps = int(min(np.nanmax(np.abs(way)) / (STRIDE * reach), MOST_STRIDES)) + 1
+    fixed = problem.holding(*problem.typical, *problem.terms)
+    for share in np.arange(1, steps + 1) / steps:
+        stiff = replace(
+            priors, mean=start + share * way, sigma=np.full(len(way), np.nanmax(np.abs(way)) / steps), weight=1e4
+        )
+        state = descend(replace(fixed, priors=stiff), state, 2)
+    return state
 
 
 def _corridors(path: Floats, reach: float, rng: np.random.Generator) -> Iterator[tuple[complex, complex, Bools]]:
