@@ -21,7 +21,7 @@ MISFIT = 3.0  # times the typical landmark's residuals
 VAGUE = 3.0  # times the typical landmark's sigma, if also over a tenth of the map's radius
 ROUGH = 0.3  # of the map's radius: a median sigma past this leaves only the landmarks' rough order
 SCALE_AGREEMENT = 0.02
-NOTABLE = 0.05  # s of lag
+NOTABLE = 0.05  # m or rad of a mount, and s of lag
 STOREYS = 2.5  # m of height between known positions that suggest more than one floor
 
 
@@ -85,7 +85,7 @@ def name_blunders(survey: Survey, wild: Bools, quality: Quality) -> None:
 
 def report_mounts(layers: Sequence[Layer], quality: Quality) -> None:
     """Name the sensors that turned out not to be where the survey said, or that it said nothing of."""
-    for layer in (layer for layer in layers if (layer.mount != layer.stated).any()):
+    for layer in (layer for layer in layers if np.abs(layer.mount - layer.stated).max() > NOTABLE):
         x, y, *_, yaw = layer.mount
         found = (
             f"the drive puts it at x {x:.2f} m, y {y:.2f} m, yaw {yaw:.3f} rad on the base, which the localizer uses"

@@ -15,7 +15,6 @@ from .problem import Problem
 from .variables import MOUNT, State, own, plain
 
 SHOWN = 4.0  # standard deviations by which a mount must be off what is stated
-NEGLIGIBLE = (0.025, 0.025, 0.01)  # and further by these m and rad, which a skid or a slow clock passes for
 UNUSUAL = 3.0  # times the usual spread of the landmarks' offsets
 CURED = 0.7  # share of the typical residual that such offsets may leave
 
@@ -26,7 +25,7 @@ def with_shown_mounts(problem: Problem, state: State) -> tuple[Problem, State]:
         return problem, state
     sigmas = _sigmas(problem, state)
     sigma = np.array([[sigmas[own(name, each)] for name in MOUNT] for each in state.sensors])
-    shown = (np.abs(state.mounts) > NEGLIGIBLE + SHOWN * sigma).any(axis=1)
+    shown = (np.abs(state.mounts) > SHOWN * sigma).any(axis=1)
     names = [own(name, sensor) for sensor in state.sensors if not shown[sensor] for name in MOUNT]
     return _holding(problem, state, dict.fromkeys(names, 0.0))
 

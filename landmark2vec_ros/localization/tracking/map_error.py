@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from statistics import median_low
 
+import numpy as np
+
+from ...arrays import Floats
 from ...landmark_map import LandmarkMap
 
 COHERENCE = 0.35  # of the site's radius: landmarks closer than this turn together, and so are no shorter a baseline
@@ -18,6 +22,13 @@ class MapError:
         self._places, self._sigmas = places.tolist(), landmark_map.sigma.tolist()
         self._path_error = 2 * min(layer.radio_map.path_sigma for layer in landmark_map.layers)
         self._centre, self._extent = complex(places.mean()), float(places.var())
+        dim, self._middle = landmark_map.dim, landmark_map.positions.mean(axis=0)
+        centred = (landmark_map.positions - self._middle)[:, :dim]
+        spread, axes = np.linalg.eigh(centred.T @ centred)
+        self._normal, self._thickness = np.pad(axes[:, 0], (0, 3 - dim)), math.sqrt(abs(spread[0]))
+        self._across, reach = np.outer(self._normal, self._normal), np.sqrt(self._extent)
+        noises = (each.model.spread(reach) / np.abs(each.model.gradient(0, reach)) for each in landmark_map.layers)
+        self._noise = float(min(noises))  # m
 
     def variances(self, landmarks: set[int], x: float, y: float, in_lane: bool = False) -> tuple[float, float]:
         """The variances of each axis and of the heading at a position. The first grows away from a tight group.
@@ -33,6 +44,16 @@ class MapError:
         turn = variance / (baseline + variance + 1e-12)
         shift = 2 * variance + turn * abs(complex(x, y) - centre) ** 2
         return MOUNTING**2 + (min(shift, self._path_error**2) if in_lane else shift), MOUNTING**2 + turn
+
+    def mirror(self, position: Floats) -> Floats:
+        """(3, 3) what a position's mirror image adds to its covariance, if the landmarks lie in a plane or a line.
+
+        Readings with no odometry tell the two apart only by how far the landmarks stand out of it.
+        """
+        height = float((position - self._middle) @ self._normal)
+        distance = math.sqrt(self.anywhere(position[0], position[1]) + height**2)
+        contrast = 2 * height * self._thickness / (distance * self._noise + 1e-12)
+        return 2 * height**2 * math.exp(-(contrast**2)) * self._across
 
     def anywhere(self, x: float, y: float) -> float:
         """The mean squared distance from a position to the landmarks, m²."""
