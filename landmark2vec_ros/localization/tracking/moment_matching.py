@@ -24,6 +24,7 @@ GAIN_RATE = 0.1  # share of a fresh scan's gain that the receiver's takes up, on
 BIAS_SHARE = 0.03  # of a single fix's variance, that holds all along a drive: the cells' own error
 SWEEP = 0.35  # of the time between scans: one standard deviation of how long before its stamp a scan was taken
 BLUR = 0.6  # m over which a cell speaks for its surroundings, or half the grid's spacing if that is more
+CHECK_PERIOD, FIRST_SCANS = 0.5, 8  # s between single fixes, which are slow, once so many scans have had one
 REACH = 3.5  # standard deviations around a hypothesis within which cells are weighed
 
 Moments = tuple[Floats, Floats, Floats]
@@ -53,6 +54,7 @@ class CellUpdate:
     def reset(self) -> None:
         self._gain = 0.0  # dB, of this receiver against the survey's
         self.bias = 0.0  # m² along each axis, of the error that no number of scans averages away
+        self._checked, self._unchecked = np.nan, 0.0  # the time of the last single fix, and the rate owed since
         self._since = np.zeros(len(self._layer.rows))  # m of travel since each landmark was heard
 
     def __call__(
@@ -97,15 +99,26 @@ class CellUpdate:
             bank, (modes[0] - sensor.repeat(bank.modes, 0), modes[1], modes[2] + blur), whitening, change, fit
         )
 
-        # The single fix gives the gain. At a wrong pose, being far from everything would pass for a deaf receiver.
-        shortlist, score, single = likelihood.posterior(batch)
-        rate, spread = GAIN_RATE * lane_power + 1 / (2 + scans), likelihood.moments(shortlist, score)[0].covariance[0]
-        self._gain += rate * float(single.gain[0, score.argmax()])
-        self.bias += rate * (BIAS_SHARE * likelihood.calibration.widening * spread.trace() / dim - self.bias)
         scatter = likelihood.calibration.noise + self._layer.model.noise  # of a landmark that has not moved
         whitened = evidence.residual[0, :, mass[2, best].argmax()] / scatter
-        here = np.logaddexp.reduce(own[best] + log_likelihood) - log_total[1, best]
-        return bank, Innovations(2 * batch.link[0], whitened, float(np.logaddexp.reduce(score[0]) - here))
+        log_odds, self._unchecked = 0.0, self._unchecked + GAIN_RATE * lane_power
+        if scans < FIRST_SCANS or not abs(batch.t[0, -1] - self._checked) < CHECK_PERIOD:
+            here = np.logaddexp.reduce(own[best] + log_likelihood) - log_total[1, best]
+            log_odds = self._anywhere(batch, self._unchecked + 1 / (2 + scans)) - float(here)
+            self._checked, self._unchecked = float(batch.t[0, -1]), 0.0
+        return bank, Innovations(2 * batch.link[0], whitened, log_odds)
+
+    def _anywhere(self, batch: Batch, rate: float) -> float:
+        """A scan's log-likelihood over the whole map, whose single fix moves the gain and the bias at this rate.
+
+        At a wrong pose, being far from everything would pass for a deaf receiver.
+        """
+        likelihood = self._likelihood
+        shortlist, score, single = likelihood.posterior(batch)
+        spread = likelihood.calibration.widening * likelihood.moments(shortlist, score)[0].covariance[0]
+        self._gain += rate * float(single.gain[0, score.argmax()])
+        self.bias += rate * (BIAS_SHARE * spread.diagonal().mean() - self.bias)
+        return float(np.logaddexp.reduce(score[0]))
 
     def _around(self, sensor: Floats, whitening: Floats, widest: Floats) -> tuple[Ints, Floats]:
         """The cells (C,) within reach of any of the sensors (K, D), and their whitened offsets (K, C, D) from each."""
