@@ -7,8 +7,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy.sparse.csgraph import minimum_spanning_tree, shortest_path
+from scipy.spatial.distance import cdist
 
-from ..arrays import Bools, Floats
+from ..arrays import Bools, Floats, Ints
 from ..errors import DegenerateError
 from ..geometry import align, robust_align
 from ..landmark_map import OWN_FRAME, Quality
@@ -25,7 +27,9 @@ Fit = Callable[[Survey, Floats], Estimate]  # from a survey and anchors (L, 3)
 READINGS = 100_000  # in the fit without anchors
 SIGMAS = 3.0  # an anchor agrees within this many of its landmark's sigma, or of the other anchors' residuals
 SLACK = 0.15  # or within this share of the map's radius
-GROSS = 2.0  # times that: too far for a map that is merely bent
+GROSS = 2.0  # times that, on top of what unbending could give: too far for RSS
+NEIGHBOURS = 4  # of a landmark, to which a bend keeps its distances
+EXPLAINED = 0.98  # share of the readings' variance, past which a fit to precise readings needs no second one
 OUTVOTED = 0.1  # m; a fit that leaves a landmark further than this from its anchor has overruled it
 OWN_STRAIN, SITE_STRAIN = 2.0, 1.08  # growth of an anchor's residuals, or of all, that shows that holding it hurts
 
@@ -35,16 +39,19 @@ def fit_with_anchors(
 ) -> tuple[Estimate, Floats]:
     """The fit to those anchors (L, 3) that withstand the check, and which they are.
 
-    An anchor is let go if it lies far from where the other anchors put its landmark. Right anchors unbend a map, so
-    holding the anchor must also make the readings fit worse; but RSS can hardly show that, so a gross distance will do.
+    An anchor is let go if it lies far from where the other anchors put its landmark. The fit without anchors may be
+    bent or folded, so holding the anchor must also make the readings fit worse. RSS can hardly show that, so there a
+    distance that no unbending explains will do.
     """
-    held, ids = fit(survey, anchors), [survey.ids[row] for row in np.flatnonzero(np.isfinite(anchors[:, 0]))]
-    if not ids:
+    held, anchored = fit(survey, anchors), np.isfinite(anchors[:, 0])
+    if not (ids := [survey.ids[row] for row in np.flatnonzero(anchored)]):
         return held, anchors
-    distance = _distance(held, anchors)
+    distance, fades = _distance(held, anchors), held.model.signal.fades
     if (outvoted := distance > OUTVOTED).any() and len(ids) - outvoted.sum() > max(settings.dim, outvoted.sum()):
         _name(survey, distance, outvoted, outvoted, quality)
         return held, np.where(outvoted[:, None], np.nan, anchors)
+    if not (fades or outvoted.any()) and len(ids) > settings.dim + 1 and _fits(Residuals.of(survey, held), anchored):
+        return held, anchors
     nothing, free = np.full_like(anchors, np.nan), None
     chosen = thin(survey, np.arange(len(survey)), READINGS, np.random.default_rng(settings.seed))
     sample = survey.take(chosen)
@@ -56,42 +63,51 @@ def fit_with_anchors(
         return held, anchors
 
     frame = claims(sample, free, nothing, settings)
-    miss, allowed = _disagreement(free, anchors, frame, settings)
-    quality.figures["median_anchor_residual"] = float(np.nanmedian(miss))
+    miss, allowed, bent = _disagreement(free, anchors, frame, settings)
+    gross = GROSS * allowed + bent if fades else np.full_like(miss, np.inf)
     far, agreeing = miss > allowed, int((miss <= allowed).sum())
+    own, site = _strain(Residuals.of(sample, replace(held, path=held.path[chosen])), Residuals.of(sample, free))
+    strained = site > SITE_STRAIN or (far & ((own > OWN_STRAIN) | (miss > gross))).any()
     decisive = frame.frame_id != OWN_FRAME or agreeing > max(settings.dim, far.sum())
-    if far.any() and decisive:
+    if far.any() and decisive and (strained or outvoted.any()):
         released = fit(survey, np.where(far[:, None], np.nan, anchors))
-        distance = _distance(released, anchors)
+        apart = _distance(released, anchors)
         own, site = _strain(Residuals.of(survey, held), Residuals.of(survey, released))
-        hurts = outvoted | (own > OWN_STRAIN) | (site > SITE_STRAIN)
-        wrong = far & (distance > allowed) & (hurts | (distance > GROSS * allowed) & held.model.signal.fades)
-        _name(survey, distance, far, wrong, quality)
+        wrong = far & (apart > allowed) & (outvoted | (own > OWN_STRAIN) | (site > SITE_STRAIN) | (apart > gross))
         if wrong.any():
+            _name(survey, apart, far, wrong, quality)
             trusted = np.where(wrong[:, None], np.nan, anchors)
             return released if (wrong == far).all() else fit(survey, trusted), trusted
 
-    doubt = float(np.sqrt(np.nanmean(miss**2)))
-    site = _strain(Residuals.of(sample, replace(held, path=held.path[chosen])), Residuals.of(sample, free))[1]
-    strained = site > SITE_STRAIN and doubt > SLACK * radius(anchors[:, :2])
-    if strained or outvoted.any() or (far.any() and not decisive):
+    doubt = float(np.sqrt(np.nanmean((miss if strained else distance) ** 2)))
+    if outvoted.any() or (strained and (far.any() or doubt > SLACK * radius(anchors[:, :2]))):
         quality.warnings.append(
             f"The anchors disagree with the readings by {doubt:.3g} m, and are unchecked: the others cannot tell "
             "which is wrong. Measure them again, or add more."
         )
         quality.suspect.update(dict.fromkeys(ids, "one of the anchors that disagree with the readings"))
         held = replace(held, sigma=np.hypot(held.sigma, doubt), path_sigma=np.hypot(held.path_sigma, doubt))
-    elif not decisive:
+    elif decisive:
+        _name(survey, miss, far, np.zeros_like(far), quality)
+    else:
         quality.warnings.append(f"The anchors ({some(ids)}) are unchecked: too few to tell a wrong one from the rest.")
     return held, anchors
+
+
+def _fits(data: Residuals, anchored: Bools) -> bool:
+    """Whether precise readings, those of the anchors (L,) too, fit so well that no other layout can do much better."""
+    misfit = data.mean(np.abs(data.residual))
+    return data.explained > EXPLAINED and bool((misfit[anchored] < OWN_STRAIN * np.nanmedian(misfit)).all())
 
 
 def _distance(estimate: Estimate, anchors: Floats) -> Floats:
     return np.linalg.norm((estimate.positions - anchors)[:, :2], axis=1)
 
 
-def _disagreement(free: Estimate, anchors: Floats, frame: Frame, settings: TrainSettings) -> tuple[Floats, Floats]:
-    """(L,) how far each anchor is from its landmark in the frame that most agree on, and how far it may be."""
+def _disagreement(free: Estimate, anchors: Floats, frame: Frame, settings: TrainSettings) -> tuple[Floats, Floats, float]:
+    """(L,) how far each anchor is from its landmark in the frame that most agree on, and how far it may be; and how
+    much further, were the fit to be unbent.
+    """
     rows, dim = np.flatnonzero(np.isfinite(anchors[:, 0] + free.positions[:, 0])), settings.dim
     source, target = free.positions[:, :dim], np.nan_to_num(anchors[:, :dim])
     transform = align(source, target, "none")
@@ -102,7 +118,18 @@ def _disagreement(free: Estimate, anchors: Floats, frame: Frame, settings: Train
     miss = np.linalg.norm((transform(source) - anchors[:, :dim])[:, :2], axis=1)
     scatter = np.sort(miss[rows])[len(rows) // 2] if frame.frame_id == OWN_FRAME and len(rows) // 2 > dim else 0.0
     allowed = SIGMAS * np.maximum(transform.scale * free.sigma, scatter)
-    return miss, np.maximum(allowed, SLACK * transform.scale * radius(source))
+    bends = frame.frame_id == OWN_FRAME and free.model.signal.fades
+    bent = transform.scale * _detour(source, rows) if bends else 0.0
+    return miss, np.maximum(allowed, SLACK * transform.scale * radius(source)), bent
+
+
+def _detour(positions: Floats, rows: Ints) -> float:
+    """The most by which the way between two of these rows, along near landmarks (L, dim), exceeds the straight line."""
+    points = np.nan_to_num(positions)
+    direct = cdist(points, points)
+    near = np.partition(direct, count := min(NEIGHBOURS, len(points) - 1), axis=1)[:, count, None]
+    links = direct * ((direct <= near) | (minimum_spanning_tree(direct).toarray() > 0))
+    return float((shortest_path(links, directed=False, indices=rows) - direct[rows])[:, rows].max())
 
 
 def _strain(held: Residuals, released: Residuals) -> tuple[Floats, float]:

@@ -9,15 +9,16 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 from scipy.spatial.distance import cdist
 
-from ...arrays import Floats
+from ...arrays import Floats, Ints
 from ...geometry import align, spanned_dimensions
 from ...mapping.residuals import radius
 from ...papers.centroids import strengths
 from ...survey import Survey
-from .layout import Layout
+from .layout import PEAK, Layout
 
 MOST_KNOWN = 300  # points that bend a layout
 SLACK = 0.01  # variance of a known point about a smooth bend, as a share of the bend's
+PEAK_SLACK = 0.15  # variance of an anchor's strongest readings about it, as a share of the anchors' own
 WARP_REACH = 0.6  # radii of the site over which a known point bends it
 LINKS = 30  # from each scan to those most like it
 CHAIN_DECAY = 0.002  # how fast a known place loses its hold along the links
@@ -49,8 +50,7 @@ def bend(survey: Survey, anchors: Floats, layout: Layout, slack: float = SLACK) 
     """
     dim, count = layout.positions.shape[1], len(anchors)
     places, variance, at_place = _places(survey, dim)
-    anchored = np.flatnonzero(np.isfinite(anchors[:, 0]))
-    anchored = anchored[:: 1 + len(anchored) // MOST_KNOWN]
+    anchored = _anchored(anchors)
     source = np.vstack([layout.positions[anchored], at_place @ layout.path])
     target = np.vstack([np.nan_to_num(anchors[anchored, :dim]), places])
     points, scale, error = np.vstack([layout.positions, layout.path]), 1.0, np.nan
@@ -69,11 +69,17 @@ def bend(survey: Survey, anchors: Floats, layout: Layout, slack: float = SLACK) 
     return replace(layout, positions=points[:count], path=points[count:], **lengths), error
 
 
-def spline(survey: Survey, dim: int) -> tuple[Floats, float] | None:
+def spline(survey: Survey, anchors: Floats, dim: int) -> tuple[Floats, float] | None:
     """The path (S, dim) through the known places that bends least along links between similar scans, and its
     typical error at a place left out. It assumes no shape of the site, so it holds across floors and around corners.
+
+    With too few known places, the anchors (L, 3) stand in for them, each at the scans that hear it best.
     """
     places, variance, at_place = _places(survey, dim)
+    if len(places) <= dim + 1 and len(rows := _anchored(anchors)):
+        best = strengths(survey, PEAK).T.tocsr()[rows]
+        places, at_place = np.nan_to_num(anchors[rows, :dim]), sparse.diags(1 / (best @ np.ones(len(survey)))) @ best
+        variance = np.full(len(rows), PEAK_SLACK * places.var(axis=0).sum())
     if len(places) <= dim + 1 or len(survey) > MOST_LINKED:
         return None
     links = _similar_scans(strengths(survey, 0.5), LINKS)
@@ -93,6 +99,11 @@ def _regress(covariance: Floats, values: Floats) -> tuple[Floats, float]:
     precision = np.linalg.inv(covariance)
     weights = precision @ values
     return weights, 1.2 * float(np.median(np.linalg.norm(weights, axis=1) / np.diag(precision)))
+
+
+def _anchored(anchors: Floats) -> Ints:
+    rows = np.flatnonzero(np.isfinite(anchors[:, 0]))
+    return rows[:: 1 + len(rows) // MOST_KNOWN]
 
 
 def _places(survey: Survey, dim: int) -> tuple[Floats, Floats, sparse.csr_matrix]:

@@ -16,7 +16,7 @@ from ...geometry import Transform, align, spanned_dimensions
 from ...mapping.calibration import with_model
 from ...mapping.estimate import Estimate
 from ...mapping.framing import transformed
-from ...mapping.residuals import radius
+from ...mapping.residuals import Residuals, radius
 from ...mapping.stated import stated_model
 from ...models.signals.rss import DECIBELS
 from ...papers.centroids import centroid_path, weighted_centroids
@@ -32,6 +32,8 @@ from .trials import sample, surveyed, try_starts
 TERMS, STEPS = 600_000, 300  # scans times landmarks in the last fit, and its length
 WALLED = 0.215  # the shadowed share above which a site has walls or floors
 OPEN_SLACK = 3.0  # the likeliest layout of an open site is hardly bent, so known points mostly move it
+UNBENT = 0.4  # weight of a spline through anchors alone, which straightens a layout but shrinks what lies past them
+SHADOW_ERROR = 0.8  # of the typical distance, were one landmark heard at a time and half its variance explained
 LEAST_ERROR = (0.02, 0.25)  # in units of the layout: what a stochastic fit leaves, and what shadowing does
 
 
@@ -79,8 +81,12 @@ def _place(
     estimate, anchored = layout.estimate(survey, settings), np.isfinite(anchors[:, 0])
     scatter = layout.unit * trials.scatter * max(trials.shadowed, np.sqrt(trials.scans / len(survey)))
     warped = np.hypot(scatter, np.nan_to_num(bending))
-    least = np.interp(trials.shadowed, (0, 1), LEAST_ERROR) * layout.unit
-    sigma = np.sqrt(_sampling_sigma(survey, estimate, dim) ** 2 + warped**2 + least**2)
+    shadows = _shadow_sigma(survey, estimate, layout, trials.shadowed)
+    sigma = np.sqrt(_sampling_sigma(survey, estimate, dim) ** 2 + warped**2 + shadows**2)
+    points = np.vstack([anchors[anchored, :2], survey.known[survey.has_position, :2]])
+    if spanned_dimensions(points):  # each is matched to the layout only that well, which turns the frame
+        lever = np.linalg.norm(layout.positions[:, :2] - points.mean(axis=0), axis=1) / radius(points)
+        sigma = np.hypot(sigma, np.median(sigma) * lever / np.sqrt(2 * len(points)))
     progress("refining the map", 1.0)
     return replace(
         estimate,
@@ -121,10 +127,28 @@ def _behind_walls(survey: Survey, anchors: Floats, layout: Layout) -> tuple[Layo
     if not surveyed(survey):
         peaks = replace(layout, positions=weighted_centroids(survey, layout.path, PEAK))
         layout, error = bend(survey, anchors, peaks)
-        if linked := spline(survey, layout.path.shape[1]):
-            layout, error = replace(layout, path=linked[0]), linked[1]
+        if linked := spline(survey, anchors, layout.path.shape[1]):
+            share = 1.0 if survey.has_position.any() else UNBENT
+            layout = replace(layout, path=layout.path + share * (linked[0] - layout.path))
+            error += share * (linked[1] - error)
     layout = onto_known(survey, layout)
     return replace(layout, positions=weighted_centroids(survey, layout.path, PEAK)), error / 2
+
+
+def _shadow_sigma(survey: Survey, estimate: Estimate, layout: Layout, shadowed: float) -> Floats:
+    """(L,) the RMS error from shadows as large as the site, which move a landmark and leave no residual.
+
+    It grows with the readings' distance and their unexplained variance, and with how far a landmark is from its
+    strongest readings. Scans that hear few landmarks hide any shadow in their own positions, so those are assumed.
+    """
+    data, heard, dim = Residuals.of(survey, estimate), survey.sizes.mean(), layout.path.shape[1]
+    if not surveyed(survey):
+        shadowed = max(shadowed, (dim / max(heard - dim, dim)) ** 3)
+    unexplained = 1 / max(data.explained, 0.1) - 1
+    variance = SHADOW_ERROR**2 * np.median(data.distance) ** 2 * unexplained / heard
+    rival = ((weighted_centroids(survey, layout.path, PEAK) - layout.positions) ** 2).sum(axis=1) / 2
+    least = np.interp(shadowed, (0, 1), LEAST_ERROR) * layout.unit
+    return np.maximum(least, shadowed * np.sqrt(variance + rival))
 
 
 def _sampling_sigma(survey: Survey, estimate: Estimate, dim: int) -> Floats:
