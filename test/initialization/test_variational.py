@@ -125,7 +125,7 @@ def test_a_tiny_survey_gives_finite_numbers(landmarks, scans, dim):
 def test_the_spline_follows_a_corridor_between_known_places(corridor):
     survey, _, path, along = corridor
     marked = [np.abs(along - stop).argmin() for stop in np.linspace(0, 120, 13)]
-    found, _ = spline(knowing(survey, path, marked), 2)
+    found, _ = spline(knowing(survey, path, marked), np.empty((0, 3)), 2)
     assert rms(found - path) < 3
 
 

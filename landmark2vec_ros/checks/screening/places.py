@@ -12,6 +12,7 @@ import numpy as np
 from ...arrays import Bools, Floats, Ints
 from ...fingerprints import fingerprints
 from ...mapping.ranking import largest
+from ...mapping.residuals import grouped_quantiles
 from ...models import SIGNALS
 from ...survey import Survey
 from .scans import VECTOR
@@ -28,6 +29,7 @@ LEADERS = 4  # a standing robot hears fewer landmarks than this, and under half 
 STEADY = 5.0  # dB; and its strongest reading varies by less than this
 VISIT = 20.0  # dB over a landmark's usual level that show a drive past it, however long the robot was parked
 OFTEN = 0.25  # share of the scans that must hear what rides along
+ABRUPT = 10.0  # dB; or else by which nearly all of its readings must clear the weakest that the receiver hears
 
 
 @dataclass(frozen=True)
@@ -91,8 +93,11 @@ def _judge(sample: Survey, often: float, rng: np.random.Generator) -> PlaceEvide
     enough = bool(pooled[0] >= FEWEST * VECTOR)
     placeless = enough and bool(overall < MARGIN + 2 / np.sqrt(pooled[0]) or _faint(sample))
 
-    suspects = (np.bincount(sample.landmark, minlength=len(sample.ids)) > often * len(sample)) & (moments[0] >= FEWEST)
-    riders = suspects & (_correlation(moments) < RIDING * overall) & (overall > RIDING)
+    suspects = np.bincount(sample.landmark, minlength=len(sample.ids)) > often * len(sample)
+    if SIGNALS[sample.signal].fades and often == OFTEN:  # a fixed one fades on its way out of reach
+        weakest = grouped_quantiles(sample.value, sample.landmark, len(sample.ids), [0.1])[0]
+        suspects |= weakest > np.quantile(sample.value, 0.01) + ABRUPT
+    riders = suspects & (moments[0] >= FEWEST) & (_correlation(moments) < RIDING * overall) & (overall > RIDING)
     return PlaceEvidence(placeless, placeless or (enough and overall < chance + MARGIN), riders)
 
 
