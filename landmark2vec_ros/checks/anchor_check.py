@@ -104,7 +104,9 @@ def _distance(estimate: Estimate, anchors: Floats) -> Floats:
     return np.linalg.norm((estimate.positions - anchors)[:, :2], axis=1)
 
 
-def _disagreement(free: Estimate, anchors: Floats, frame: Frame, settings: TrainSettings) -> tuple[Floats, Floats, float]:
+def _disagreement(
+    free: Estimate, anchors: Floats, frame: Frame, settings: TrainSettings
+) -> tuple[Floats, Floats, float]:
     """(L,) how far each anchor is from its landmark in the frame that most agree on, and how far it may be; and how
     much further, were the fit to be unbent.
     """

@@ -50,6 +50,10 @@ def checked_fit(
     elif free.any() and (doubt := _doubt(survey, data)):
         findings.warnings.append(f"The map is not to be trusted: {doubt}.")
         estimate = replace(estimate, sigma=np.maximum(estimate.sigma, free * radius(estimate.positions)))
+    elif screened.doubtful and not (estimate.model.signal.fades or moved(survey) or has_bearings(survey)):
+        # Mixed-up ids fit a symmetric layout, whose residuals show only a part of how far the true one is.
+        least = 2 * radius(estimate.positions) * np.sqrt(1 - data.explained)
+        estimate = replace(estimate, sigma=np.maximum(estimate.sigma, free * least))
     for row in np.flatnonzero(since):
         when = f"about {since[row] / len(survey):.0%} of the way through the survey"
         quality.suspect[survey.ids[row]] = f"moved or changed {when}; only its later readings are used"
@@ -59,10 +63,13 @@ def checked_fit(
     return estimate, trusted, since
 
 
+def too_few_scans(survey: Survey) -> str:
+    """Why a survey is too short for any map of it to be trusted, or nothing."""
+    few = SIGNALS[survey.signal].fades and len(survey) < FEWEST and not (moved(survey) or has_bearings(survey))
+    return f"{len(survey)} distinct scans are too few to show that the robot moved" if few else ""
+
+
 def _doubt(survey: Survey, data: Residuals) -> str:
     """Why a fit may have no geometry behind it, or nothing."""
-    if has_bearings(survey):
-        return ""
-    if SIGNALS[survey.signal].fades and len(survey) < FEWEST and not moved(survey):
-        return f"{len(survey)} distinct scans are too few to show that the robot moved"
-    return "it explains almost nothing of the readings" if data.explained < UNEXPLAINED else ""
+    unexplained = data.explained < UNEXPLAINED and not has_bearings(survey)
+    return too_few_scans(survey) or ("it explains almost nothing of the readings" if unexplained else "")

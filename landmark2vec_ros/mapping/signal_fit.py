@@ -13,6 +13,7 @@ from ..checks.checked_fit import checked_fit
 from ..checks.odometry_check import wrong_odometry
 from ..checks.pose_check import check_known_poses, require_related_poses
 from ..checks.screening.screen import Screened, screen
+from ..checks.shared_addresses import SWAY, TWO_RADIOS, shared_addresses
 from ..errors import DegenerateError, InputError, MissingDependencyError
 from ..landmark_map import Points, Quality
 from ..models import SIGNALS, SignalModel
@@ -41,7 +42,7 @@ class SignalFit:
 def fit_leading(
     method: Method, survey: Survey, anchors: Points | None, settings: TrainSettings, progress: Progress
 ) -> tuple[SignalFit, Quality]:
-    """The fit and its findings; begun again, screening too, without any odometry that the readings contradict."""
+    """The fit and its findings; begun again, screening too, without ids or odometry that prove wrong."""
     progress("screening", 0.0)
     screened = screen(survey, anchors, settings, quality := Quality())
     if not screened.placeless:
@@ -49,7 +50,15 @@ def fit_leading(
     progress("screening", 1.0)
     found = _fit(method, screened, anchors, settings, quality)
     if not (wrong := wrong_odometry(found.survey, found.estimate)):
-        check_known_poses(found.survey, found.estimate, quality)
+        shared = shared_addresses(found.survey, found.estimate) & np.isnan(found.anchors[:, 0])
+        twins = {found.survey.ids[row]: TWO_RADIOS for row in np.flatnonzero(shared)}
+        if shared[found.survey.landmark].mean() > SWAY:
+            single = survey.on_landmarks([name for name in survey.ids if name not in twins])
+            found, quality = fit_leading(method, single, anchors, settings, progress)
+            quality.left_out.update(twins)
+        else:
+            quality.suspect.update(twins)
+            check_known_poses(found.survey, found.estimate, quality)
         return found, quality
     drives = sorted(survey.odometry)
     names = {drive: f" of drive {n} of {len(drives)}" if drives[1:] else "" for n, drive in enumerate(drives, 1)}

@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..arrays import Floats
+from ..checks.checked_fit import too_few_scans
 from ..checks.screening.screen import screen
 from ..errors import DegenerateError, InputError
 from ..landmark_map import Quality
+from ..mapping.framing import has_bearings, moved
 from ..mapping.notes import some
 from ..models import SIGNALS
 from ..settings import TrainSettings
@@ -37,7 +39,7 @@ class Inspection:
     """Findings in words, printed by `str`. With a config they become its comments, so the whole is a config."""
 
     lines: list[str]
-    enough: bool  # to map from
+    enough: bool  # to map from, as far as screening can tell
     config: str = ""  # a parameter file for the collector and for --config
     messages: dict[str, int] = field(default_factory=dict)  # of a bag, by topic
 
@@ -135,7 +137,7 @@ def _pace(drives: list[Floats]) -> str:
 
 
 def _verdict(survey: Survey, lasting: int) -> tuple[bool, list[str]]:
-    """Whether training would accept the survey, by the same screening, and what the map could claim."""
+    """Whether the survey passes training's own screening with no doubt left, and what the map could claim."""
     if lasting < FEWEST_LANDMARKS:
         cause = (
             f"{counted(lasting, 'landmark')} had {FEWEST_READINGS} readings or more, and a map needs {FEWEST_LANDMARKS}"
@@ -147,13 +149,24 @@ def _verdict(survey: Survey, lasting: int) -> tuple[bool, list[str]]:
             screened.append(screen(survey.of_signal(signal), None, TrainSettings(), quality))
         except (DegenerateError, InputError) as error:
             refusals.append(f"{signal}: {error}" if len(survey.signals) > 1 else str(error))
+    if screened and all(few := [too_few_scans(each.survey) for each in screened]):
+        return False, [f"Not enough to map from: {few[0]}; record a longer drive through the whole site."]
     if not screened:
         return False, [f"Not enough to map from: {refusal}." for refusal in refusals]
-    metric = any(SIGNALS[name].metric for name in survey.signals) or survey.odometry or survey.has_position.any()
+    lacking = [f"Not enough by itself, {refusal}." for refusal in refusals]
+    if not (sound := [each.survey for each in screened if not each.doubtful or has_bearings(each.survey)]):
+        verdict = (
+            "Only train can tell whether this is enough to map from: the readings change with place no more than if "
+            "their ids were mixed up, which is also so of a few landmarks set out evenly."
+        )
+        return False, [verdict, *lacking, *quality.warnings]
+    metric = any(SIGNALS[each.signal].metric or moved(each) for each in sound)
     scale = "in metres" if metric else "up to scale; odometry or three known points would give metres"
-    doubt = ["The readings alone change little with place, so the map may be poor."] * all(
-        each.placeless for each in screened
-    )
-    count = len({name for each in screened for name in each.survey.ids})
-    doubt += [f"Not enough by itself, {refusal}." for refusal in refusals]
-    return True, [f"Enough to map {count:,} landmarks from, {scale}.", *doubt, *quality.warnings]
+    count = len({name for each in sound for name in each.ids})
+    lacking += [
+        f"The {each.survey.signal} readings change little with place, and may be of no use."
+        for each in screened
+        if all(each.survey is not other for other in sound)
+    ]
+    promise = f"Enough to map up to {count:,} landmarks from, {scale}. Only train can tell how well."
+    return True, [promise, *lacking, *quality.warnings]

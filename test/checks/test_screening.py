@@ -101,8 +101,9 @@ def test_a_hotspot_that_rides_on_the_robot_is_left_off_and_named(single, rng):
     assert "rides on the robot" in quality.left_out["hotspot"]
 
 
-def test_so_is_one_that_is_on_for_a_part_of_the_drive(rng):
-    phone = np.where(np.arange(1500) < 600, -42 + 2 * rng.standard_normal(1500), np.nan)
+@pytest.mark.parametrize(("scans", "level"), [(600, -42), (100, -42), (250, -60), (1200, -80)])
+def test_so_is_one_that_is_on_for_a_part_of_the_drive(scans, level, rng):
+    phone = np.where(np.arange(1500) < scans, level + 2 * rng.standard_normal(1500), np.nan)
     assert list(screened(with_columns(phone, ["phone"]))[1].left_out) == ["phone"]
 
 

@@ -28,6 +28,7 @@ RIDING = 0.3  # of the other landmarks' correlation
 LEADERS = 4  # a standing robot hears fewer landmarks than this, and under half of all, as the strongest
 STEADY = 5.0  # dB; and its strongest reading varies by less than this
 VISIT = 20.0  # dB over a landmark's usual level that show a drive past it, however long the robot was parked
+CONTINUOUS = 0.5  # of the steps between readings with mixed-up ids, under which those of a drive stay
 OFTEN = 0.25  # share of the scans that must hear what rides along
 ABRUPT = 10.0  # dB; or else by which nearly all of its readings must clear the weakest that the receiver hears
 
@@ -51,7 +52,7 @@ def place_evidence(vectors: Survey, rng: np.random.Generator) -> PlaceEvidence:
         return PlaceEvidence(False, False, np.zeros(len(vectors.ids), dtype=bool))
     evidence = _judge(vectors.take(rng.permutation(usable)[:SAMPLE]), OFTEN, rng)
     if not evidence.placeless:
-        return evidence
+        return replace(evidence, doubtful=evidence.doubtful and not _continuous(vectors, rng))
     departure, times = _departures(vectors)
     improbable = departure**2 / (2 * departure.var() + 1e-18) - np.log(times / len(vectors))
     unusual = np.argsort(np.bincount(vectors.scan, improbable)[usable] / vectors.sizes[usable])[-UNUSUAL:]
@@ -73,6 +74,17 @@ def seems_to_stand(vectors: Survey) -> bool:
     return bool(few_leaders and best.std() < STEADY and len(np.unique(vectors.landmark[passed])) < LEADERS)
 
 
+def _continuous(vectors: Survey, rng: np.random.Generator) -> bool:
+    """Whether each id's precise readings follow on from each other, as they could not if ids were mixed up."""
+    order = np.argsort(vectors.landmark, kind="stable")
+    actual, chance = (np.abs(np.diff(each.value[order])).mean() for each in (vectors, _shuffled(vectors, rng)))
+    return not SIGNALS[vectors.signal].fades and bool(actual < CONTINUOUS * chance)
+
+
+def _shuffled(vectors: Survey, rng: np.random.Generator) -> Survey:
+    return replace(vectors, value=vectors.value[np.lexsort([rng.random(len(vectors.value)), vectors.scan])])
+
+
 def _faint(vectors: Survey) -> bool:
     """Whether each landmark's level changes far less than the landmarks differ, as by drift or people passing."""
     return bool(_departures(vectors)[0].std() < FAINT * SIGNALS[vectors.signal].level(vectors.value).std())
@@ -86,7 +98,7 @@ def _departures(vectors: Survey) -> tuple[Floats, Ints]:
 
 def _judge(sample: Survey, often: float, rng: np.random.Generator) -> PlaceEvidence:
     """Compare how well vectors predict each other with a copy whose values are shuffled within each."""
-    shuffled = replace(sample, value=sample.value[np.lexsort([rng.random(len(sample.value)), sample.scan])])
+    shuffled = _shuffled(sample, rng)
     moments = _moments(sample)
     pooled = moments.sum(axis=1)
     overall, chance = float(_correlation(pooled)), float(_correlation(_moments(shuffled).sum(axis=1)))
