@@ -62,7 +62,8 @@ def _updated(prior: Bank, about: Bank, measurements: Linearized, used: Bools) ->
     ridge = 1e-6 * (xx + yy) + 1e-12  # one landmark leaves the information singular
     statistic = (x * x * (yy + ridge) - 2 * x * y * xy + y * y * (xx + ridge)) / ((xx + ridge) * (yy + ridge) - xy * xy)
     freed = min(len(whitened), 2)  # axes, each of which costs one in log odds, as in Akaike's criterion
-    innovations = Innovations(measurements.channel, whitened, statistic / 2 - freed, noise[best] / variance)
+    miss = np.abs(residual[best]) / (np.hypot(*gradient.T) + 1e-9)
+    innovations = Innovations(measurements.channel, whitened, statistic / 2 - freed, noise[best] / variance, miss)
     return posterior, innovations, bool((weight[best] > 3 * _weight(whitened) + 0.1).any())
 
 

@@ -208,7 +208,7 @@ class Filter:
             covariance[:YAW, :YAW] += self._linearize.mimicked + self._map_error.mirror(mean[:YAW])
             covariance[:POSE, :POSE] += LAG**2 * outer(mean[RATES])
         self._tracking = settled and monitor.confirmed and (self._tracking or monitor.agreed())
-        unseen += own * monitor.excess + self._bias
+        unseen += own * monitor.excess + monitor.doubt / 2 + self._bias
         if monitor.lost:
             unseen += self._map_error.anywhere(mean[X], mean[Y])
         for axis in range(self._map.dim):

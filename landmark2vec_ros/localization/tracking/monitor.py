@@ -28,6 +28,7 @@ class Innovations:
     whitened: Floats  # (M,)
     log_odds: float  # natural logarithm of how much likelier they are from some other position
     noise_share: Floats | float = 0.0  # (M,) of each one's variance, the part that is the signal model's noise
+    miss: Floats | None = None  # (M,) m that the position would have to shift to explain each
 
 
 class Monitor:
@@ -36,6 +37,8 @@ class Monitor:
     def __init__(self, landmarks: int, sensors: int) -> None:
         self._landmarks, self._record = landmarks, np.zeros(sensors * landmarks)  # by link
         self.lost = False  # from the time that a pose is refuted until another is confirmed
+        self.doubt = 0.0  # m² by which either the pose or the landmarks last heard are off, until another one tells
+        self._doubters: set[int] = set()  # those landmarks
         self.restart()
 
     def restart(self) -> None:
@@ -67,6 +70,7 @@ class Monitor:
         self._trend[channel] = trend = TREND_FADING * self._trend[channel] + math.sqrt(1 - TREND_FADING**2) * clipped
         link, size = channel // 2, np.abs(trend)
         self.scans += 1
+        self._update_doubt(innovations, link, size)
         self._votes.extend(zip(link.tolist(), size.tolist(), strict=True))
         for _ in range(len(self._votes) - max(VOTES, len(link))):
             self._votes.popleft()
@@ -80,6 +84,17 @@ class Monitor:
             self.lost, self.confirmed = False, True
         elif tracking:
             self._record[link] = FADING * self._record[link] + (1 - FADING) * (size > TREND_GATE)
+
+    def _update_doubt(self, innovations: Innovations, link: Ints, size: Floats) -> None:
+        """Landmarks that disagree, with none to side with the pose, may be right; or they may have dragged it off."""
+        off = size > TREND_GATE * TREND_FADING
+        if innovations.miss is None or not (self.doubt or off.any()):
+            return
+        if set(link.tolist()) - set(link[np.abs(innovations.whitened) > 2].tolist()) - self._doubters:
+            self.doubt, self._doubters = 0.0, set()
+        elif off.any():
+            self.doubt = max(self.doubt, float(innovations.miss[off].max()) ** 2)
+            self._doubters |= set(link[off].tolist())
 
     def agreed(self) -> bool:
         """Whether the recent measurements fit as they should. A wide pose agrees with any one scan or two."""

@@ -59,7 +59,7 @@ class Carried(NamedTuple):
 
 def by_odometry(batch: Batch, stamp: float, t: float, log: OdometryLog, motion: MotionModel) -> Carried:
     """Readings of scans up to a stamp, carried to time `t`. Odometry levels those that no IMU does."""
-    if not (motion.delay or log.spatial) and (batch.t == t).all():
+    if not (motion.delay > 0 or log.spatial) and (batch.t == t).all():
         return Carried(batch.levelled(), np.zeros(len(batch)), None)
     then = log.seen_from(t, np.minimum(np.fmin(batch.t, stamp) - motion.delay, stamp))
     if log.spatial:

@@ -55,4 +55,5 @@ class Sensors:
             return None
         channel = np.concatenate([each.channel[own] for each, own in fine])
         whitened: Floats = np.concatenate([each.whitened[own] for each, own in fine])
-        return Innovations(channel, whitened, float(np.mean([each.log_odds for each, _ in fine])))
+        miss = np.concatenate([(0 * each.whitened if each.miss is None else each.miss)[own] for each, own in fine])
+        return Innovations(channel, whitened, float(np.mean([each.log_odds for each, _ in fine])), miss=miss)
