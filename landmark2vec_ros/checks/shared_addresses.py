@@ -32,7 +32,7 @@ def shared_addresses(survey: Survey, estimate: Estimate) -> Bools:
     profiles = {}
     for row, own in enumerate(np.split(order, np.cumsum(data.counts)[:-1])):
         if len(rows := own[:: 1 + len(own) // MOST]) >= FEWEST:
-            places = estimate.path[data.scan[rows], :3] / (reach + 1e-9)
+            places = np.nan_to_num(estimate.path[data.scan[rows], :3]) / (reach + 1e-9)
             nearby = data.level[rows][cKDTree(places).query(places, NEIGHBOURS)[1]]
             level = np.sort(nearby, axis=1)[:, -STRONGEST:].mean(axis=1)
             profiles[row] = places, level, float(_misfit((data.level - data.residual)[rows], level))

@@ -51,6 +51,7 @@ def fit_leading(
     found = _fit(method, screened, anchors, settings, quality)
     if not (wrong := wrong_odometry(found.survey, found.estimate)):
         shared = shared_addresses(found.survey, found.estimate) & np.isnan(found.anchors[:, 0])
+        shared &= settings.method == "auto"
         twins = {found.survey.ids[row]: TWO_RADIOS for row in np.flatnonzero(shared)}
         if shared[found.survey.landmark].mean() > SWAY:
             single = survey.on_landmarks([name for name in survey.ids if name not in twins])

@@ -26,7 +26,6 @@ from .places import Placed, condense
 
 STAGE = "learning to localize"
 MAX_SCANS, MAX_READINGS = 50_000, 1_500_000  # learned from
-CELLS_HANDICAP = 1.2  # trilateration must be this much better to replace cells, since it forgives no receiver's gain
 SIMULATED_REACH = 15.0  # m past the landmarks, at least, that a robot may stray where there is no survey
 
 
@@ -80,7 +79,7 @@ def learn_radio_map(landmark_map: LandmarkMap, placed: Placed, rng: np.random.Ge
     if landmark_map.model.signal.fades and (calibrated := calibrate(kriging, placed, rng)):
         held_out = placed.take(calibrated[1])
         error = length(_trilaterated(landmark_map, held_out).position - held_out.base[:, : landmark_map.dim])
-        if np.isnan(error).mean() > 0.1 or calibrated[2] < CELLS_HANDICAP * np.nanmean(error):
+        if np.isnan(error).mean() > 0.1 or calibrated[2] < np.nanmean(error):
             calibration = calibrated[0]
     cells = kriging.cells(surveyed_odds(kriging)) if calibration or kriging.explained > WORTHWHILE else None
     checked = placed.sample(2 * BLOCK, rng)
