@@ -40,7 +40,7 @@ def fit_with_anchors(
     """The fit to those anchors (L, 3) that withstand the check, and which they are.
 
     An anchor is let go if it lies far from where the other anchors put its landmark. The fit without anchors may be
-    bent or folded, so holding the anchor must also make the readings fit worse. RSS can hardly show that, so there a
+    bent or folded, so holding the anchor must also make the readings fit worse. RSS alone can hardly show that, so there a
     distance that no unbending explains will do.
     """
     held, anchored = fit(survey, anchors), np.isfinite(anchors[:, 0])
@@ -64,8 +64,7 @@ def fit_with_anchors(
 
     frame = claims(sample, free, nothing, settings)
     miss, allowed, bent = _disagreement(free, anchors, frame, settings)
-    gross = GROSS * allowed + bent if fades else np.full_like(miss, np.inf)
-    far, agreeing = miss > allowed, int((miss <= allowed).sum())
+    far, agreeing, gross = miss > allowed, int((miss <= allowed).sum()), GROSS * allowed + bent
     own, site = _strain(Residuals.of(sample, replace(held, path=held.path[chosen])), Residuals.of(sample, free))
     strained = site > SITE_STRAIN or (far & ((own > OWN_STRAIN) | (miss > gross))).any()
     decisive = frame.frame_id != OWN_FRAME or agreeing > max(settings.dim, far.sum())
@@ -108,7 +107,7 @@ def _disagreement(
     free: Estimate, anchors: Floats, frame: Frame, settings: TrainSettings
 ) -> tuple[Floats, Floats, float]:
     """(L,) how far each anchor is from its landmark in the frame that most agree on, and how far it may be; and how
-    much further, were the fit to be unbent.
+    much further, were the fit to be unbent: without limit, unless it is of RSS in a frame of its own.
     """
     rows, dim = np.flatnonzero(np.isfinite(anchors[:, 0] + free.positions[:, 0])), settings.dim
     source, target = free.positions[:, :dim], np.nan_to_num(anchors[:, :dim])
@@ -121,7 +120,7 @@ def _disagreement(
     scatter = np.sort(miss[rows])[len(rows) // 2] if frame.frame_id == OWN_FRAME and len(rows) // 2 > dim else 0.0
     allowed = SIGMAS * np.maximum(transform.scale * free.sigma, scatter)
     bends = frame.frame_id == OWN_FRAME and free.model.signal.fades
-    bent = transform.scale * _detour(source, rows) if bends else 0.0
+    bent = transform.scale * _detour(source, rows) if bends else np.inf
     return miss, np.maximum(allowed, SLACK * transform.scale * radius(source)), bent
 
 

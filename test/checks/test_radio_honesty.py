@@ -67,6 +67,16 @@ def test_shadows_as_large_as_the_site_are_in_the_sigma(size, count, surveyed, rn
     assert sigma / 4 < error < 2 * sigma
 
 
+@pytest.mark.parametrize("anchors", [None, range(8)])
+def test_landmarks_outside_a_known_loop_are_not_put_inside_it(anchors, rng):
+    angle, turn = np.arange(8) * np.pi / 4, np.linspace(0, 2 * np.pi, 500)
+    marks = made_up.marks("ap", np.column_stack([18 * np.cos(angle), 14 * np.sin(angle)]))
+    known = np.column_stack([8 * np.cos(turn), 6 * np.sin(turn), np.full((500, 2), np.nan)])
+    survey = Survey.from_matrix("rss", levels(rng, known[:, :2], marks, 0.0, floor=-100), marks.ids, known=known)
+    landmark_map = build_map(survey, AUTO, anchors=anchors and anchored(marks, anchors)).map
+    assert made_up.map_error(landmark_map, marks, kind="none")[0][0] < (0.01 if anchors else 3)
+
+
 def test_two_close_anchors_give_no_metres(rng):
     marks = made_up.marks("ap", np.vstack([[(18, 15), (22, 15)], rng.uniform(0, (40, 30), (12, 2))]))
     survey = Survey.from_matrix("rss", levels(rng, rng.uniform(0, (40, 30), (500, 2)), marks), marks.ids)

@@ -27,6 +27,7 @@ SCANS, STEPS = 500, 100
 TERMS = 500_000  # scans times landmarks, in all tries together
 NEIGHBOURS = 5  # scans whose residuals are compared with each one's
 UNIT = 10.0  # of a start, so that its lengths are of the order of metres
+OUTWARD = 2.0  # of a second start from a known path: a landmark outside a loop reads much like one inside it
 SHADOWED = (0.05, 0.15)  # shadowed shares between which a site goes from ideal to real
 
 
@@ -65,7 +66,10 @@ def try_starts(
     """Compare as many starts as the size of the survey allows, with the anchors (L, 3) held."""
     few, dim = survey.take(sample(survey, max(SCANS, 2 * len(survey.ids)), rng)), settings.dim
     if surveyed(survey):
-        starts = [completed(survey, weighted_centroids(survey, known_path(survey, dim), 2.0))]
+        inner = completed(survey, weighted_centroids(survey, known_path(survey, dim), 2.0))
+        outer = inner + OUTWARD * (inner - np.nanmean(known_path(survey, dim), axis=0))
+        starts = [np.where(np.isnan(anchors[:, :dim]), start, anchors[:, :dim]) for start in (inner, outer)]
+        starts = starts[: max(1, TERMS // int(len(few) * width(few)))]
     else:
         found = islice(layouts(survey, settings, rng), max(2, int(TERMS / (len(few) * width(few)))))
         scaled = (start * UNIT / Layout.around(few, start).unit for start in found)
