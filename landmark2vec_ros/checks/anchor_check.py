@@ -40,8 +40,8 @@ def fit_with_anchors(
     """The fit to those anchors (L, 3) that withstand the check, and which they are.
 
     An anchor is let go if it lies far from where the other anchors put its landmark. The fit without anchors may be
-    bent or folded, so holding the anchor must also make the readings fit worse. RSS alone can hardly show that, so there a
-    distance that no unbending explains will do.
+    bent or folded, so holding the anchor must also make the readings fit worse. RSS alone can hardly show that, so
+    there a distance that no unbending explains will do.
     """
     held, anchored = fit(survey, anchors), np.isfinite(anchors[:, 0])
     if not (ids := [survey.ids[row] for row in np.flatnonzero(anchored)]):

@@ -18,7 +18,7 @@ CURED = 1.4  # times that with two
 APART = 0.9  # of the typical reading's distance, by which the two stand apart at least
 HEIGHT = 0.15  # of that distance, at which a source is taken to be from the path
 WEAKER = 7.0  # dB under the typical scan's best reading, over which each must be heard; fainter ones are echoes
-SWAY = 0.03  # share of the readings that such ids must have to bend a map, and so to be worth a second fit
+SWAY = 0.03  # share of the readings that such an id must have to bend a map, and so to be worth a second fit
 TWO_RADIOS = "strong at two distant places, as if two radios had this address"
 
 

@@ -53,7 +53,7 @@ def fit_leading(
         shared = shared_addresses(found.survey, found.estimate) & np.isnan(found.anchors[:, 0])
         shared &= settings.method == "auto"
         twins = {found.survey.ids[row]: TWO_RADIOS for row in np.flatnonzero(shared)}
-        if shared[found.survey.landmark].mean() > SWAY:
+        if np.bincount(found.survey.landmark, shared[found.survey.landmark]).max() > SWAY * len(found.survey.value):
             single = survey.on_landmarks([name for name in survey.ids if name not in twins])
             found, quality = fit_leading(method, single, anchors, settings, progress)
             quality.left_out.update(twins)

@@ -74,7 +74,9 @@ def test_landmarks_outside_a_known_loop_are_not_put_inside_it(anchors, rng):
     known = np.column_stack([8 * np.cos(turn), 6 * np.sin(turn), np.full((500, 2), np.nan)])
     survey = Survey.from_matrix("rss", levels(rng, known[:, :2], marks, 0.0, floor=-100), marks.ids, known=known)
     landmark_map = build_map(survey, AUTO, anchors=anchors and anchored(marks, anchors)).map
-    assert made_up.map_error(landmark_map, marks, kind="none")[0][0] < (0.01 if anchors else 3)
+    assert made_up.map_error(landmark_map, marks, kind="none")[0][0] < (
+        0.01 if anchors else 5
+    )  # inside, they are over 10 m off
 
 
 def test_two_close_anchors_give_no_metres(rng):
