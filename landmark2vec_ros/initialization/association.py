@@ -14,17 +14,22 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from ..arrays import Bools, Floats, Ints
+from ..geometry import rotate
 from ..mapping.residuals import grouped_quantiles
+from ..models.geometry import length
 from ..smoother.factors import readings
 from ..smoother.graph import Graph
 from ..smoother.marginals import error_draws
 from ..smoother.problem import Problem
 from ..smoother.variables import State
+from .drives import reckoned
+from .placement import distances, sightings
 
 PAUSE = 10.0  # s without an id, after which a new pass of it begins
 MISSED = 12  # or this many of the usual intervals between its readings, if that is less
 MARGIN = 1.0  # s either side of a rejected pass, for readings that its graph did not sample
 ALIKE = 0.2  # cosine between the company of two passes, from which they are at one place
+WORST_ODOMETRY = 0.3  # m of error for each m driven
 PLAUSIBLE = 4.0  # standard deviations within which withheld readings are explained
 RIVAL = 0.15  # share of an id's readings that makes a second landmark of them, and not a slip
 FEWEST = 3  # readings at one place that are no slip, unless the sensor is so slow that passes are seldom longer
@@ -48,10 +53,12 @@ class Rejections:
         return graph if keep.all() else replace(graph, readings=seen.take(keep))
 
 
-def associated(problem: Problem, count: int, solve: Callable[[Problem], State]) -> tuple[Problem, State, Rejections]:
-    """The problem without the passes that belong to none of its `count` landmarks, and what `solve` makes of it."""
-    graph, seen = problem.graph, problem.graph.readings
+def associated(problem: Problem, blank: State, solve: Callable[[Problem], State]) -> tuple[Problem, State, Rejections]:
+    """The problem without the passes that belong to none of its landmarks, and what `solve` makes of it."""
+    graph, seen, count = problem.graph, problem.graph.readings, len(blank.landmarks)
     visit, place, lone = _visits(graph, count)
+    apart = _apart_by_odometry(graph, blank, visit, lone)[seen.landmark]
+    place = np.unique(np.where(apart, -1 - visit, place), return_inverse=True)[1]
     size = np.bincount(place)
     largest = np.zeros(count)
     np.maximum.at(largest, seen.landmark, size[place] + place / len(size))
@@ -66,7 +73,8 @@ def associated(problem: Problem, count: int, solve: Callable[[Problem], State]) 
         rejected = withheld & ((misfit > PLAUSIBLE)[place] | lone)
         if (withheld & ~rejected).any():
             state = solve(without(rejected))
-    rival = rejected & ~lone & (size[place] >= np.maximum(RIVAL * np.bincount(seen.landmark)[seen.landmark], FEWEST))
+    elsewhere = np.bincount(seen.landmark, rejected & (size[place] >= FEWEST))
+    rival = (elsewhere > RIVAL * np.bincount(seen.landmark))[seen.landmark]
     reasons = dict.fromkeys(seen.landmark[lone & ~withheld].tolist(), GLIMPSED)
     reasons |= dict.fromkeys(seen.landmark[rival].tolist(), TWICE)
     clock, (_, first, number) = _clock(graph)[rejected], np.unique(visit[rejected], True, True)
@@ -110,6 +118,31 @@ def _visits(graph: Graph, count: int) -> tuple[Ints, Ints, Bools]:
     visit = np.empty(len(order), dtype=int)
     visit[by_time[order]] = np.cumsum(fresh) - 1
     return visit, place[visit], lone[visit]
+
+
+def _apart_by_odometry(graph: Graph, blank: State, visit: Ints, lone: Bools) -> Bools:
+    """(L,) the ids with two passes in a row that lie further apart than odometry can err on the way between them.
+
+    If that holds of many ids, it is the odometry that is poor.
+    """
+    seen, poses = graph.readings, np.zeros((len(graph), 4))
+    for nodes in graph.drives:
+        poses[nodes] = reckoned(graph.between(nodes.start, nodes.stop), blank)
+    distance, travel = distances(blank, seen), np.append(0, np.cumsum(length(np.diff(poses[:, :3], axis=0))))
+    rows = np.flatnonzero(graph.driven[seen.nearest] & ~lone)
+    rows = rows[np.lexsort((distance[rows], visit[rows]))]
+    first = np.unique(visit[rows], return_index=True)[1]
+    rows = rows[np.minimum(first + 1, np.append(first[1:], len(rows)) - 1)]  # nearly the nearest, which may be wild
+    seen, distance = seen.take(rows), distance[rows]
+    at, blind = seen.poses(poses)[0], np.isnan(seen.bearing)
+    point = at[:, :2] + np.nan_to_num(rotate(sightings(blank, seen), at[:, 3]))
+    gap = (
+        np.linalg.norm(np.diff(point, axis=0), axis=1) - (slack := distance * np.where(blind, 1, 0.3))[1:] - slack[:-1]
+    )
+    paired = (np.diff(seen.landmark) == 0) & (np.diff(graph.chain[seen.nearest]) == 0)
+    apart = np.zeros(len(blank.landmarks), dtype=bool)
+    apart[seen.landmark[1:][paired & (gap > WORST_ODOMETRY * np.diff(travel[seen.nearest]) + 1)]] = True
+    return apart & (apart.sum() <= max(len(np.unique(seen.landmark[1:][paired])) / 4, 1))
 
 
 def _innovations(fitted: Problem, whole: Problem, state: State) -> Floats:

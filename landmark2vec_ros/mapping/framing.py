@@ -67,7 +67,7 @@ def claims(survey: Survey, estimate: Estimate, anchors: Floats, settings: TrainS
             handed |= _thickness(estimate.path[headed, :2]) > max(2 * SIGMAS * error, STANDING)
             # A radio map hangs on the path and not on the transmitters, so a turn on the spot will do for it.
             handed |= estimate.model.signal.fades and abs(np.exp(1j * estimate.path[headed, 3]).mean()) < 0.9
-        handed |= has_bearings(survey)
+        handed |= has_bearings(survey) and (bool(headed.any()) or _mostly_seen_in_pairs(survey))
         tied |= bool(np.isfinite(survey.known[:, 3]).any()) and (bool(headed.any()) or has_bearings(survey))
     frame_id, scaled = (settings.frame_id or survey.known_frame or "map") if tied else OWN_FRAME, scale_sigma < METRES
     return Frame(frame_id, bool(scaled), bool(handed), float(scale_sigma) if scaled else 1.0)
@@ -160,6 +160,13 @@ def _require_agreement(placed: Floats, target: Floats, sigma: Floats) -> None:
             f"{far.sum()} of the {len(far)} shared landmarks stand elsewhere on the map to align to, so it is of "
             "another site, layout or frame; check its path, or leave out --align-to and write to a new folder"
         )
+
+
+def _mostly_seen_in_pairs(survey: Survey) -> bool:
+    """Whether most landmarks have had a bearing together with another. A lone one only gives the heading."""
+    sighted = np.isfinite(survey.bearing)
+    scan, landmark = np.unique(np.stack([survey.scan[sighted], survey.landmark[sighted]]), axis=1)
+    return 2 * len(np.unique(landmark[np.bincount(scan)[scan] > 1])) >= len(survey.ids)
 
 
 def _driven(survey: Survey) -> list[Floats]:

@@ -13,6 +13,7 @@ from ..checks.checked_fit import checked_fit
 from ..checks.odometry_check import wrong_odometry
 from ..checks.pose_check import check_known_poses, require_related_poses
 from ..checks.screening.screen import Screened, screen
+from ..checks.screening.underdetermined import without_underdetermined
 from ..checks.shared_addresses import SWAY, TWO_RADIOS, shared_addresses
 from ..errors import DegenerateError, InputError, MissingDependencyError
 from ..landmark_map import Points, Quality
@@ -44,7 +45,9 @@ def fit_leading(
 ) -> tuple[SignalFit, Quality]:
     """The fit and its findings; begun again, screening too, without ids or odometry that prove wrong."""
     progress("screening", 0.0)
-    screened = screen(survey, anchors, settings, quality := Quality())
+    quality = Quality()
+    placeable = without_underdetermined(survey, settings.dim, quality) if settings.method == "auto" else survey
+    screened = screen(placeable, anchors, settings, quality)
     if not screened.placeless:
         require_related_poses(screened.survey, np.random.default_rng(settings.seed))
     progress("screening", 1.0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..errors import DegenerateError
-from ..initialization.association import associated
+from ..initialization.association import Rejections, associated
 from ..initialization.folding import refolded
 from ..initialization.known_points import from_known_points, tied_down
 from ..initialization.loop_closure import find_loops
@@ -18,7 +19,7 @@ from ..initialization.pose_graph import with_closed_loops
 from ..initialization.reflection import reflected
 from ..initialization.starts import learn, likeliest, starts, with_plausible_gain
 from ..models import SIGNALS
-from ..models.motion import BIAS_SPREAD
+from ..models.motion import BIAS_SPREAD, NOISE_TERMS
 from ..progress import Progress, silent
 from ..settings import TrainSettings
 from ..smoother.correlation import learn_correlations
@@ -29,15 +30,16 @@ from ..smoother.priors import LandmarkPriors
 from ..smoother.problem import Problem, build_problem
 from ..smoother.selection import with_shown_delays, with_shown_mounts, with_shown_offsets
 from ..smoother.timeline import Timeline
-from ..smoother.variables import State
+from ..smoother.variables import MOUNT, State, plain
 from ..survey import Survey
 from .estimate import Estimate
 from .metres import in_metres
 from .outcome import PROMPT, estimate_of
-from .site_shape import may_be_folded, shaped, with_heights
+from .site_shape import may_be_folded, reheighted, shaped, with_heights
 
 STAGE = "fitting the map"
-LINEAR_DELAY, MOST_HANGINGS = 0.3, 4  # s of a precise signal's delay past which its graph is hung again, and how often
+LINEAR_DELAY = 0.3  # s of a precise signal's delay past which the fit starts again
+MOST_HANGINGS, OVERSHOOT = 12, 1.5  # of the search for a longer one
 
 
 def smooth(
@@ -68,19 +70,13 @@ def smooth(
     problem, coarse = problem.holding("delay") if signal.fades else problem, problem.graph
     progress(STAGE, 0.05)
 
-    def solve(part: Problem) -> State:
-        return likeliest(part, starts(part, blank))
-
-    for left in reversed(range(MOST_HANGINGS)):
-        problem, state, rejections = (
-            (problem, solve(problem), None) if signal.fades else associated(problem, count, solve)
-        )
-        if abs(state.site["delay"]) < LINEAR_DELAY or not left:
-            break
-        timeline = replace(timeline, delay=timeline.delay + state.site["delay"])
+    problem, state, rejections = _started(problem, blank)
+    if abs(delay := _settled_delay(problem, state, timeline, coarsely)) > LINEAR_DELAY:
+        timeline = replace(timeline, delay=timeline.delay + delay)
         problem, blank = coarsely(timeline)
+        problem, state, rejections = _started(problem, blank)
     progress(STAGE, 0.4)
-    problem, state = learn(problem, state)
+    problem, state = learn(problem, reheighted(problem, state))
     problem, state = shaped(problem, state, blank, settings)
     rivals: Floats = np.zeros(count)
     if folded := may_be_folded(problem, state):
@@ -126,6 +122,36 @@ def smooth_along(survey: Survey, priors: LandmarkPriors, settings: TrainSettings
     problem, state = learn(*learn(problem, reseat(problem, place(with_plausible_gain(problem, state, place)))))
     problem, state = with_heights(problem, state, settings)
     return estimate_of(problem, state, timeline, np.zeros(len(survey.ids)), 0.0)
+
+
+def _started(problem: Problem, blank: State) -> tuple[Problem, State, Rejections | None]:
+    """The likeliest start, without any readings that are not of their landmarks."""
+
+    def solve(part: Problem) -> State:
+        return likeliest(part, starts(part, blank))
+
+    return (problem, solve(problem), None) if blank.signal.fades else associated(problem, blank, solve)
+
+
+def _settled_delay(
+    problem: Problem, state: State, timeline: Timeline, hung: Callable[[Timeline], tuple[Problem, State]]
+) -> float:
+    """How much later the readings are than a timeline has them. A fit sees only the start of that, so it is repeated.
+
+    Mounts are held meanwhile, since at a steady speed one further ahead passes for a delay.
+    """
+    total = 0.0
+    for _ in range(MOST_HANGINGS):
+        if abs(step := state.site["delay"]) < LINEAR_DELAY / 3:
+            break
+        total += OVERSHOOT * step
+        later = replace(timeline, delay=timeline.delay + total)
+        graph = hung(later)[0].graph
+        unmounted = {name: 0.0 for name in state.site if plain(name) in (*MOUNT, "delay")}
+        state = _carried(problem, state.with_site(**unmounted), graph, later)
+        problem = problem.on(graph).holding(*MOUNT, *NOISE_TERMS)
+        state = descend(problem, state, 4)
+    return total + state.site["delay"]
 
 
 def _fine_graph(survey: Survey, timeline: Timeline, rng: np.random.Generator, loops: Loops) -> Graph:
