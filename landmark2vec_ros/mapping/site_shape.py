@@ -11,14 +11,12 @@ from ..initialization.folding import CLEAR
 from ..initialization.placement import distances
 from ..initialization.starts import learn, likeliest, starts
 from ..settings import TrainSettings
-from ..smoother.factors import readings
 from ..smoother.optimizer import descend, losses
 from ..smoother.problem import Problem
 from ..smoother.variables import GAIN, State
 from .metres import typical_ranges
 
 WALLS = 0.4  # m of persistent error in a typical range, which only obstacles explain
-MOST_TRIED = 8  # landmarks
 THIN = 0.25  # width over length of the landmarks that a scan reads in a corridor
 
 
@@ -57,25 +55,6 @@ def with_heights(problem: Problem, flat: State, settings: TrainSettings) -> tupl
     if scores[0] - scores[1] < len(rise):
         return problem, flat
     return lifted, state.with_positions(np.column_stack([state.landmarks[:, :2], level + rise]))
-
-
-def reheighted(problem: Problem, state: State) -> State:
-    """A state in 3-D with each sighted landmark that fits badly tried on the other side of its sensors' height.
-
-    A bearing says nothing of height, and a start may have put one below the path above it.
-    """
-    seen, count = problem.graph.readings, len(state.landmarks)
-    if problem.dim == 2 or not problem.graph.has_bearings:
-        return state
-    factor, heard = next(readings(problem, state)), np.maximum(np.bincount(seen.landmark, minlength=count), 1)
-    misfit = np.bincount(seen.landmark, np.abs(factor.residual / factor.scale), count) / heard
-    level = np.bincount(seen.landmark, seen.poses(state.poses)[0][:, 2], count) / heard
-    for row in np.argsort(-misfit)[: np.count_nonzero(misfit > 2 * np.median(misfit))][:MOST_TRIED]:
-        positions = state.landmarks[:, :3].copy()
-        positions[row, 2] = 2 * level[row] - positions[row, 2]
-        rivals = [descend(problem, state, 1), descend(problem, state.with_positions(positions), 4)]
-        state = rivals[int(losses(problem, rivals).argmin())]
-    return state
 
 
 def _is_obstructed(problem: Problem, state: State) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 from ..arrays import Floats
 from ..errors import DegenerateError
 from ..initialization.association import Rejections, associated
+from ..initialization.elevation import elevated
 from ..initialization.folding import refolded
 from ..initialization.known_points import from_known_points, tied_down
 from ..initialization.loop_closure import find_loops
@@ -35,7 +36,7 @@ from ..survey import Survey
 from .estimate import Estimate
 from .metres import in_metres
 from .outcome import PROMPT, estimate_of
-from .site_shape import may_be_folded, reheighted, shaped, with_heights
+from .site_shape import may_be_folded, shaped, with_heights
 
 STAGE = "fitting the map"
 LINEAR_DELAY = 0.3  # s of a precise signal's delay past which the fit starts again
@@ -76,13 +77,14 @@ def smooth(
         problem, blank = coarsely(timeline)
         problem, state, rejections = _started(problem, blank)
     progress(STAGE, 0.4)
-    problem, state = learn(problem, reheighted(problem, state))
+    problem, state = learn(problem, elevated(problem, state)[0])
     problem, state = shaped(problem, state, blank, settings)
     rivals: Floats = np.zeros(count)
     if folded := may_be_folded(problem, state):
         state, rivals = refolded(problem, state, rng)
         problem, state = with_heights(*learn(problem, state), settings)
     problem, state, hidden = with_shown_offsets(problem, state)
+    state, overhead = elevated(problem, state)
     problem, state, ruler_variance = in_metres(problem, state, settings.metric)
     progress(STAGE, 0.6)
 
@@ -103,7 +105,7 @@ def smooth(
     problem, state = with_shown_mounts(*learn_correlations(problem, state, no_less=bool(fine.driven.any())))
     problem, state = with_shown_delays(problem, descend(problem, reseat(problem, state), 8, history))
     progress(STAGE, 0.9)
-    estimate = estimate_of(problem, state, timeline, rivals + hidden * problem.unanchored, ruler_variance)
+    estimate = estimate_of(problem, state, timeline, rivals + (hidden + overhead) * problem.unanchored, ruler_variance)
     progress(STAGE, 1.0)
     if rejections is not None:
         estimate = replace(

@@ -53,9 +53,12 @@ class Factor:
 
     def loss(self, residual: Floats) -> float:
         """The negative log-likelihood of residuals under this factor's noise, up to a constant."""
+        return self.emphasis * (float(self.losses(residual).sum()) + self.forfeit)
+
+    def losses(self, residual: Floats) -> Floats:
+        """(N,) each residual's part of that, before any emphasis."""
         whitened = residual / self.spread(residual)
-        losses = robust_loss(whitened) if self.robust else whitened**2 / 2
-        return self.emphasis * (float(self.weight @ losses) + self.forfeit)
+        return self.weight * (robust_loss(whitened) if self.robust else whitened**2 / 2)
 
     def inliers(self) -> Bools:
         """(N,) which residuals are noise rather than blunders."""

@@ -68,6 +68,7 @@ class Problem:
     priors: LandmarkPriors | None = None  # these and the known poses act once the map is in their frame
     clear: float = np.inf  # m; longer ranges are distrusted, as having come through walls
     correlations: Mapping[str, Correlation] = field(default_factory=dict)  # of "readings" and "known"
+    path_held: bool = False
 
     def holding(self, *names: str) -> Problem:
         """The same, with these site terms and noise scales, of every sensor, left as they are."""
@@ -114,6 +115,7 @@ class Problem:
         poses = np.zeros((len(graph), len(POSE)), dtype=bool)
         poses[:, : self.dim] = True
         poses[:, YAW] = graph.headed
+        poses[1:] &= not self.path_held  # one stays free, as the solver needs a path to eliminate
         drift, terms = np.ones(self.drift.shape[1], dtype=bool), [name in self.terms for name in state.site]
         return np.concatenate([poses.ravel(), self.free_landmarks.ravel(), drift, terms])
 

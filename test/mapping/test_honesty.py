@@ -142,3 +142,25 @@ def test_a_corridor_with_a_corner_and_no_odometry(rng, anchored):
     anchors = some(points, [0, 3, 5, 10]) if anchored else None
     found = checked(together(seen.keep_readings(in_sight)), points, 1.5 if anchored else np.inf, anchors)
     assert not any("slip" in warning for warning in found.quality.warnings)
+
+
+def test_twin_tags_at_lonely_docks_are_told_apart_by_odometry(rng):
+    path, tags = (
+        laps(rng, 45, 30, 2.3),
+        marks("T", [(20, -1), (22, 1), (46, 14), (44, 16), (24, 31), (-1, 15), (1, 13)]),
+    )
+    seen = sense(rng, path, tags, CAMERA, **SEEING)
+    seen = replace(seen, landmark=np.where(seen.landmark == 2, 0, seen.landmark))
+    assert list(checked(together(seen, odometry=wheels(rng, path)), tags, 0.4).quality.left_out) == ["T0"]
+
+
+def test_lone_tags_beside_uwb_with_no_odometry_neither_fold_the_map_nor_give_it_a_hand(rng):
+    path, anchors = (
+        roaming(rng, np.array([45.0, 16.0]), legs=24),
+        marks("A", [(0, 0), (14, 0), (14, 16), (0, 16), (7, 7)]),
+    )
+    tags = marks("T", [(26, 2), (27, 14), (40, 8)])
+    parts = sense(rng, path, anchors, UWB, reach=15), sense(rng, path, tags, CAMERA, **SEEING)
+    found = checked(together(*parts), anchors, 0.1)
+    assert not found.handedness_known
+    assert "T2" in found.quality.left_out

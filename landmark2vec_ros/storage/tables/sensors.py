@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from ...limits import MAX_ID_BYTES, MAX_SENSORS
 from ...models import SIGNALS
 from ...sources.units import signals_in
 from ...survey import Sensor
-from ..values import Growing, Values, note_columns
+from ..values import CODES, Growing, Values, note_columns
 from .blocks import Block, Labels
 from .columns import SIGNAL_OF_NAME
 from .layout import Table
@@ -46,7 +47,9 @@ class SensorColumns:
             name, rows = NAMES[number], (signal == number) & ~unsaid
             unit = values.unit if values.unit and name in (signals_in(values.unit) or [name]) else None
             read[rows] = replace(values, signal=name, unit=unit).readings(raw[rows])
-        name_number = block.labels(self._sensor, self._names) + 1 if self._sensor else 0
+        name_number: Any = block.labels(self._sensor, self._names) + 1 if self._sensor else 0
+        if self._sensor and not self._says_signal:
+            self._refuse_another_signal(block, name_number, raw, read)
         self._rows = name_number * len(NAMES) + signal
         return read
 
@@ -87,6 +90,15 @@ class SensorColumns:
             block.refuse(known[text] == -2, problem)
             raise InputError(f"{block.table.path}: {problem}")
         return np.maximum(known[text], -1)
+
+    def _refuse_another_signal(self, block: Block, name: Ints, raw: Floats, read: Floats) -> None:
+        """A sensor of whose many different values none is a reading measures something else."""
+        for number in np.setdiff1d(name, name[np.isfinite(read)]).tolist():
+            if number and len(np.unique(own := raw[(name == number) & np.isfinite(raw)])) > len(CODES):
+                raise InputError(
+                    f"{block.table.path}: the values of sensor {list(self._names.index)[number - 1]}, such as "
+                    f"{own[0]:g}, are no {self._values.signal}; add a column signal that says what each row measures"
+                )
 
     def _are_on_the_robot(self, name: Ints, landmark: Ints) -> bool:
         """Not if they are too many, or if several each go with one landmark, as the names of fixed receivers do."""
