@@ -9,11 +9,12 @@ from scipy.special import softmax
 
 from ..arrays import Floats
 from ..geometry import rotate
+from ..models.geometry import bearing_of
 from ..smoother.factors import readings
 from ..smoother.optimizer import descend
 from ..smoother.problem import Problem
 from ..smoother.variables import YAW, State, plain
-from .placement import distances, sightings
+from .placement import distances
 
 ELEVATIONS = np.linspace(0.1, 1.4, 8)  # rad, tried above and below one sighting
 
@@ -26,12 +27,15 @@ def elevated(problem: Problem, state: State) -> tuple[State, Floats]:
     sighted = seen.take(np.isfinite(seen.bearing))
     landmarks, first, size = np.unique(np.sort(sighted.landmark), return_index=True, return_counts=True)
     typical = state.mounted(sighted.take(np.lexsort((sighted.level, sighted.landmark))[first + size // 2]))
-    pose = typical.poses(state.poses)[0]
-    way, distance = rotate(sightings(state, typical), pose[:, YAW]), distances(state, typical)
+    pose, distance = typical.poses(state.poses)[0], distances(state, typical)
 
     def at(elevation: float) -> State:
-        positions = state.landmarks[:, :3].copy()
-        positions[landmarks] = pose[:, :3] + np.column_stack([way * np.cos(elevation), distance * np.sin(elevation)])
+        ahead, positions = (
+            np.outer(distance, [np.cos(elevation), 0.0, np.sin(elevation)]),
+            state.landmarks[:, :3].copy(),
+        )
+        aside = typical.bearing - bearing_of(ahead, 0.0, typical.lean)
+        positions[landmarks] = pose[:, :3] + rotate(ahead, pose[:, YAW] + aside)
         return state.with_positions(positions)
 
     def loss(each: State) -> Floats:

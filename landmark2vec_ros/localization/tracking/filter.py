@@ -71,9 +71,10 @@ class Filter:
 
     def update(self, stamp: float, batch: Batch | None) -> None:
         """Move to a time, and correct by any readings up to it."""
+        imu_yaw = math.nan if batch is None else float(batch.attitude[-1, 2])
         if batch is not None:
             batch = self._sensors.worth_using(batch, stamp, None if self._monitor.refuted else self._bank)
-        self._move(stamp, batch)
+        self._move(stamp, imu_yaw)
         if batch is not None:
             self._correct(batch, stamp)
             self._heard = stamp
@@ -99,7 +100,7 @@ class Filter:
                 predict(self._bank, leg, self._map.motion, self._linearize.terms, self._map.dim)
         self.t = max(start, t) if self._bank is not None or not math.isnan(self.t) else t
 
-    def _move(self, t: float, batch: Batch | None) -> None:
+    def _move(self, t: float, imu_yaw: float) -> None:
         """Predict the bank at a time, and change its motion model if odometry has ended or begun."""
         covered, dim = self._log.covers(t), self._map.dim
         if self.on_odometry:
@@ -107,7 +108,6 @@ class Filter:
         if self.on_odometry and covered:
             self._forget_if_vague()
             return
-        imu_yaw = math.nan if batch is None else float(batch.attitude[-1, 2])
         if self._bank is not None:
             if self.on_odometry:
                 self._bank = coasting.started(self._bank, dim)
