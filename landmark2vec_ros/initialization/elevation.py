@@ -10,6 +10,7 @@ from scipy.special import softmax
 from ..arrays import Floats
 from ..geometry import rotate
 from ..models.geometry import bearing_of
+from ..smoother import optimizer
 from ..smoother.factors import readings
 from ..smoother.optimizer import descend
 from ..smoother.problem import Problem
@@ -38,17 +39,24 @@ def elevated(problem: Problem, state: State) -> tuple[State, Floats]:
         positions[landmarks] = pose[:, :3] + rotate(ahead, pose[:, YAW] + aside)
         return state.with_positions(positions)
 
-    def loss(each: State) -> Floats:
-        parts = zip(readings(problem, each), (seen, sighted), strict=True)
+    def loss(each: State, kinds: int) -> Floats:
+        parts = zip(readings(problem, each), (seen, sighted)[:kinds], strict=False)
         return np.sum([np.bincount(rows.landmark, part.losses(part.residual), count) for part, rows in parts], axis=0)
 
-    def best(states: list[State]) -> tuple[State, Floats]:
-        losses = np.array([loss(each) for each in states])
+    def best(states: list[State], kinds: int = 2) -> tuple[State, Floats]:
+        losses = np.array([loss(each, kinds) for each in states])
         chosen = np.array([each.landmarks for each in states])[losses.argmin(axis=0), np.arange(count)]
-        return replace(state, landmarks=chosen), losses
+        return replace(states[0], landmarks=chosen), losses
 
     held = replace(problem.holding(*map(plain, (*problem.typical, *problem.terms))), path_held=True)
     rivals = [state, *(descend(held, best([at(side * each) for each in ELEVATIONS])[0], 5) for side in (-1, 1))]
     chosen, losses = best(rivals)
+    # The path's headings may have given way to a wrong one, so where the ranges alone disagree, it is fitted too.
+    by_range = best(rivals, 1)[0]
+    if np.abs(by_range.landmarks - chosen.landmarks).max() > np.median(distance) / 4:
+        refitted = [descend(problem, each, 4) for each in (chosen, by_range)]
+        chosen = refitted[int(optimizer.losses(problem, refitted).argmin())]
+        rivals = [replace(chosen, landmarks=each.landmarks) for each in (chosen, *rivals[1:])]
+        losses = best(rivals)[1]
     squares = [((each.landmarks - chosen.landmarks)[:, :3] ** 2).sum(axis=1) for each in rivals]
     return chosen, (softmax(-losses / 2, axis=0) * squares).sum(axis=0)

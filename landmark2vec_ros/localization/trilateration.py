@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints
 from ..geometry import rotate, wrap
 from ..models import Signal, SignalModel, robust_loss, robust_weight
-from ..models.geometry import TINY, bearing_gradient, bearing_of, by_yaw, length
+from ..models.geometry import TINY, bearing_gradient, bearing_of, by_yaw, length, toward
 from .batch import Located, outer
 from .fix import GATE
 
@@ -78,9 +78,10 @@ class Spheres:
             residual -= self.by_gain * state[:, -1:]
         scale = np.where(residual > 0, self.skew * self.scale, self.scale)
         if self.bearing is not None:
-            aside = np.nan_to_num(wrap(self.bearing - bearing_of(offset, yaw, self.lean)))
+            bearing, lean = toward(offset, yaw, self.bearing, self.lean)
+            aside = np.nan_to_num(wrap(bearing - bearing_of(offset, yaw, lean)))
             residual, scale = np.hstack([residual, aside]), np.hstack([scale, self.bearing_scale])
-            gradient, arm = np.hstack([gradient, bearing_gradient(offset, self.lean)]), np.hstack([arm, arm])
+            gradient, arm = np.hstack([gradient, bearing_gradient(offset, lean)]), np.hstack([arm, arm])
         rows, levels = [gradient.transpose(0, 2, 1)[:, :dim]], offset.shape[1]
         if self.mount is not None:
             rows.append((by_yaw(gradient, arm) + (np.arange(scale.shape[1]) >= levels))[:, None])

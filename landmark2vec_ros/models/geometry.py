@@ -67,6 +67,18 @@ def bearing_of(offset: Floats, yaw: Any, lean: Any = 0.0) -> Floats:
     return wrap(np.arctan2(y, x) - yaw + np.arcsin(_leaning(offset, lean)))
 
 
+def toward(offset: Floats, yaw: Any, bearing: Floats, lean: Any) -> tuple[Floats, Any]:
+    """Measured bearings and leans (...), given the other way along their planes for landmarks past the vertical.
+
+    A camera that looks steeply down sees some of the ground behind it.
+    """
+    if not np.any(lean):
+        return bearing, lean
+    ahead = offset[..., 0] * np.cos(bearing + yaw) + offset[..., 1] * np.sin(bearing + yaw)
+    behind = (lean != 0) & (ahead < 0) & (np.abs(offset[..., 2]) > -ahead)
+    return bearing + np.pi * behind, np.where(behind, -lean, lean)
+
+
 def bearing_gradient(offset: Floats, lean: Any = 0.0) -> Floats:
     """(..., 3) the derivative of a bearing by the landmark's position, and minus that by the sensor's."""
     x, y = offset[..., 0], offset[..., 1]

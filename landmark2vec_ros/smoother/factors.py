@@ -11,7 +11,7 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints
 from ..geometry import rotate, wrap
 from ..models import robust_loss, robust_weight
-from ..models.geometry import bearing_gradient, bearing_of, by_yaw
+from ..models.geometry import bearing_gradient, bearing_of, by_yaw, toward
 from ..models.motion import BIAS_SPREAD, LONGEST_STEP, NOISE_TERMS
 from .graph import PathPoints
 from .problem import Correlation, Problem
@@ -122,10 +122,11 @@ def readings(problem: Problem, state: State) -> Iterator[Factor]:
     yield Factor(seen.level - level, scale, level_partials, shares, skew=model.skew, correlation=correlation)
 
     rows = np.flatnonzero(np.isfinite(seen.bearing))
+    bearing, lean = toward(offset[rows], poses[rows, YAW], seen.bearing[rows], seen.lean[rows])
     yield Factor(
-        wrap(seen.bearing[rows] - bearing_of(offset[rows], poses[rows, YAW], seen.lean[rows])),
+        wrap(bearing - bearing_of(offset[rows], poses[rows, YAW], lean)),
         np.broadcast_to(model.bearing_noise, len(seen))[rows],
-        lambda: by_geometry(rows, bearing_gradient(offset[rows], seen.lean[rows]), -1.0),
+        lambda: by_geometry(rows, bearing_gradient(offset[rows], lean), -1.0),
         lambda: _by_sensor(state, seen.sensor[rows], bearing_noise=1.0),
         correlation=correlation.take(rows),
     )

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from landmark2vec_ros.geometry import align, between, compose, rotate, spanned_dimensions, wrap
+from landmark2vec_ros.models.geometry import bearing_of, levelled, rotated, toward
 
 POSES = st.tuples(st.floats(-99, 99), st.floats(-99, 99), st.floats(-3, 3)).map(np.array)
 SEEDS = st.integers(0, 999)
@@ -56,3 +57,14 @@ def test_a_point_without_weight_does_not_count():
 )
 def test_points_span_a_spot_a_line_or_a_plane(points, count):
     assert spanned_dimensions(np.array(points, dtype=float)) == count
+
+
+def test_a_tilted_sensors_bearing_is_predicted_from_the_levelled_one():
+    rng = np.random.default_rng(0)
+    facing, tilt = rng.uniform(-1, 1, (500, 3)) * [0.3, 1.1, 3], rng.uniform(-0.3, 0.3, (500, 2))
+    seen = rng.uniform([2, -1, -1], [4, 1, 1], (500, 3))
+    offset = rotated(rotated(seen, facing), tilt)
+    _, bearing, lean = levelled(np.zeros((500, 3)), np.arctan2(seen[:, 1], seen[:, 0]), facing, tilt)
+    bearing, lean = toward(offset, 0.0, bearing, lean)
+    miss = np.abs(np.angle(np.exp(1j * (bearing - bearing_of(offset, 0.0, lean)))))
+    assert np.mean(miss < 1e-6) > 0.97  # the rest are all but straight above or below

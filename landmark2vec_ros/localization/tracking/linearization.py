@@ -9,7 +9,7 @@ import numpy as np
 from ...arrays import Bools, Floats, Ints
 from ...geometry import rotate, wrap
 from ...models import SignalModel
-from ...models.geometry import bearing_gradient, bearing_of, by_yaw
+from ...models.geometry import bearing_gradient, bearing_of, by_yaw, toward
 from ..batch import Batch
 from ..fix import FINEST_VARIANCE
 from ..layers import Layers
@@ -84,8 +84,8 @@ class Linearizer:
             variance[:, index], distance[:, index] = model.spread(far) ** 2, far
         if len(seen):
             hand, sight, yaw = bank.hand[:, None], offset[:, seen], pose[:, seen if age is not None else [0], YAW]
-            lean = hand * batch.lean[seen]
-            residual[:, count:] = wrap(hand * (batch.bearing + readings.turn)[seen] - bearing_of(sight, yaw, lean))
+            bearing, lean = toward(sight, yaw, hand * (batch.bearing + readings.turn)[seen], hand * batch.lean[seen])
+            residual[:, count:] = wrap(bearing - bearing_of(sight, yaw, lean))
             variance[:, count:], gradient[:, count:] = bearing_noise[count:] ** 2, bearing_gradient(sight, lean)
             distance[:, count:], jacobian[:, count:, YAW], skew[count:] = distance[:, seen], -1.0, 1.0
 

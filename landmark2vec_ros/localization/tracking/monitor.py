@@ -12,7 +12,7 @@ import numpy as np
 from ...arrays import Bools, Floats, Ints
 
 TREND_FADING = 0.8  # per measurement
-TREND_GATE = 3.5  # standard deviations past which a channel's trend votes against the pose
+TREND_GATE = 4.0  # standard deviations past which a channel's trend votes against the pose
 VOTES = 12  # the last so many measurements vote, or all those of the last scan if they are more
 QUORUM = 0.4  # share of the devices that must vote against the pose to refute it
 FADING = 0.94  # per scan, of each device's record
