@@ -19,7 +19,7 @@ from ..smoother.problem import Problem
 from ..smoother.variables import State
 from .placement import distances, reseat
 
-MOST_CORRIDORS, ROUNDS, TRIES = 6, 3, 60
+MOST_CORRIDORS, ROUNDS, TRIES = 6, 4, 60
 WIDTH = 0.1  # of the median range: how far a corridor's path is from its line
 STRIDE, MOST_STRIDES = 0.15, 20  # of the median range, by which anchors draw a map at a time
 TEMPERATURE = 0.01  # loss for each reading by which a rival is e times less likely, as none is fitted to the end
@@ -27,14 +27,25 @@ TEMPERATURE = 0.01  # loss for each reading by which a rival is e times less lik
 
 def reflected(problem: Problem, state: State, rng: np.random.Generator) -> tuple[State, Floats]:
     """The best of a planar state's reflections, and (L,) the variance that the others leave."""
-    rivals, temperature = [state], TEMPERATURE * len(problem.graph.readings) / (3 if problem.priors else 1)
+    temperature = TEMPERATURE * len(problem.graph.readings) / (3 if problem.priors else 1)
+
+    def fitted(each: State) -> State:
+        return descend(problem, reseat(problem, descend(problem, each, 3)), 4)
+
+    # The search keeps to layouts that hold every anchor. The first rival may have outvoted some.
+    rivals = [state, fitted(_drawn_onto_priors(problem, state))]
     for _ in range(ROUNDS):
-        fresh = (_drawn_onto_priors(problem, each) for each in _reflections(problem, state, rng))
-        rivals += [descend(problem, reseat(problem, descend(problem, each, 3)), 4) for each in fresh]
-        loss = losses(problem, rivals)
-        state, previous = rivals[loss.argmin()], loss[[each is state for each in rivals]][0]
-        if loss.min() > previous - temperature / 10:
+        tried = [
+            rivals[1],
+            *(fitted(_drawn_onto_priors(problem, each)) for each in _reflections(problem, rivals[1], rng)),
+        ]
+        loss = losses(problem, tried)
+        best_tried = tried.pop(int(loss.argmin()))
+        rivals = [state, fitted(best_tried), *tried, *rivals[2:]]
+        if loss.min() > loss[0] - temperature / 10:
             break
+    loss = losses(problem, rivals)
+    state = rivals[loss.argmin()]
     best, odds = state.landmarks[:, :2], np.exp((loss.min() - loss) / temperature)
     layouts = [each.landmarks[:, :2] for each in rivals]
     misses = np.array([align(each, best, "none" if problem.priors else "rigid")(each) - best for each in layouts])
