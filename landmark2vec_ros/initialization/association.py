@@ -23,7 +23,7 @@ from ..smoother.marginals import error_draws
 from ..smoother.problem import Problem
 from ..smoother.variables import State
 from .drives import reckoned
-from .placement import distances, sightings
+from .placement import distances, place_landmarks, sightings
 
 PAUSE = 10.0  # s without an id, after which a new pass of it begins
 MISSED = 12  # or this many of the usual intervals between its readings, if that is less
@@ -67,15 +67,19 @@ def associated(problem: Problem, blank: State, solve: Callable[[Problem], State]
     def without(unwanted: Bools) -> Problem:
         return problem.on(replace(graph, readings=seen.take(~unwanted))) if unwanted.any() else problem
 
-    state, rejected = solve(without(withheld)), withheld
-    if (withheld & ~lone).any():
-        misfit = grouped_quantiles(_innovations(without(withheld), problem, state), place, len(size), [0.5])[0]
-        rejected = withheld & ((misfit > PLAUSIBLE)[place] | lone)
-        if (withheld & ~rejected).any():
-            state = solve(without(rejected))
+    state, rejected = solve(part := without(withheld)), withheld & ~lone
+    if rejected.any():
+        as_fitted, all_told = (
+            grouped_quantiles(_innovations(part, problem, each), place, len(size), [0.5])[0][place] > PLAUSIBLE
+            for each in (state, place_landmarks(problem, state, np.bincount(seen.landmark, rejected, count) > 0))
+        )
+        # Ranges from one pass leave a mirror image open, so all of an id's passes may yet agree on another spot.
+        rejected &= as_fitted & (np.bincount(seen.landmark, all_told & ~lone) > 0)[seen.landmark]
+        if (withheld & ~lone & ~rejected).any():
+            state = solve(without(rejected | (withheld & lone)))
     elsewhere = np.bincount(seen.landmark, rejected & (size[place] >= FEWEST))
     rival = (elsewhere > RIVAL * np.bincount(seen.landmark))[seen.landmark]
-    reasons = dict.fromkeys(seen.landmark[lone & ~withheld].tolist(), GLIMPSED)
+    reasons = dict.fromkeys(seen.landmark[lone & ~withheld & (size[place] < FEWEST)].tolist(), GLIMPSED)
     reasons |= dict.fromkeys(seen.landmark[rival].tolist(), TWICE)
     clock, (_, first, number) = _clock(graph)[rejected], np.unique(visit[rejected], True, True)
     span = grouped_quantiles(clock, number, len(first), [0.0, 1.0])
@@ -90,7 +94,7 @@ def _clock(graph: Graph) -> Floats:
 def _visits(graph: Graph, count: int) -> tuple[Ints, Ints, Bools]:
     """(N,) each reading's pass, its place, and whether that pass is so short that it may be a slip.
 
-    A place is a number that the passes of one id in like company share. A slip is at a place of its own.
+    A place is a number that the passes of one id in like company share.
     """
     clock, seen = _clock(graph), graph.readings
     by_time = np.argsort(clock, kind="stable")
@@ -112,8 +116,12 @@ def _visits(graph: Graph, count: int) -> tuple[Ints, Ints, Bools]:
     pair = np.unique(landmark[first][owner] * np.int64(count) + other, return_inverse=True)[1]
     company = sparse.csr_matrix(((other != landmark[first][owner]) * 1.0, (owner, pair)))
     norm = np.sqrt(np.asarray(company.power(2).sum(axis=1)).ravel())
-    company = sparse.diags(~lone / np.maximum(norm, 1)) @ company
-    place = connected_components(company @ company.T > ALIKE, directed=False)[1]
+    company = sparse.diags(1 / np.maximum(norm, 1)) @ company
+    alike = company @ (sparse.diags(1.0 * ~lone) @ company).T  # a slip joins one place at most, and never two
+    place = connected_components(sparse.diags(1.0 * ~lone) @ alike > ALIKE, directed=False)[1]
+    likest = np.asarray(alike.argmax(axis=1)).ravel()
+    joined = lone & (alike.max(axis=1).toarray().ravel() > ALIKE)
+    place = np.where(joined, place[likest], place)
     place = np.unique(np.where((norm > 0) | lone, place, -1 - landmark[first]), return_inverse=True)[1]
     visit = np.empty(len(order), dtype=int)
     visit[by_time[order]] = np.cumsum(fresh) - 1
