@@ -139,11 +139,9 @@ def _shadow_sigma(survey: Survey, estimate: Estimate, layout: Layout, shadowed: 
     """(L,) the RMS error from shadows as large as the site, which move a landmark and leave no residual.
 
     It grows with the readings' distance and their unexplained variance, and with how far a landmark is from its
-    strongest readings. Scans that hear few landmarks hide any shadow in their own positions, so those are assumed.
+    strongest readings.
     """
-    data, heard, dim = Residuals.of(survey, estimate), survey.sizes.mean(), layout.path.shape[1]
-    if not surveyed(survey):
-        shadowed = max(shadowed, (dim / max(heard - dim, dim)) ** 3)
+    data, heard = Residuals.of(survey, estimate), survey.sizes.mean()
     unexplained = 1 / max(data.explained, 0.1) - 1
     variance = SHADOW_ERROR**2 * np.median(data.distance) ** 2 * unexplained / heard
     rival = ((weighted_centroids(survey, layout.path, PEAK) - layout.positions) ** 2).sum(axis=1) / 2

@@ -205,7 +205,8 @@ class Filter:
         else:
             settled &= not LONGEST_STEP < stamp - self._heard < math.inf
             unseen += unexplained(min(families.covariance[0, YAW, YAW], UNKNOWN_YAW_VARIANCE)) * self._sensors.reach
-            covariance[:YAW, :YAW] += self._linearize.mimicked + self._map_error.mirror(mean[:YAW])
+            mimicked, site = self._linearize.mimicked, self._map_error.anywhere(mean[X], mean[Y])
+            covariance[:YAW, :YAW] += mimicked * site / (site + mimicked.trace()) + self._map_error.mirror(mean[:YAW])
             covariance[:POSE, :POSE] += LAG**2 * outer(mean[RATES])
         self._tracking = settled and monitor.confirmed and (self._tracking or monitor.agreed())
         unseen += own * monitor.excess + monitor.doubt / 2 + self._bias
