@@ -15,7 +15,13 @@ def needs_site(model: SignalModel) -> bool:
     return not model.signal.metric and model.gain_sigma > model.noise
 
 
-def outside(landmarks: Floats, positions: Floats) -> tuple[Floats, float]:
-    """How far (N, 2) positions (N, 2 or 3) lie past the bounding box of landmarks, and the scale of that, m."""
+def bounds(landmarks: Floats) -> tuple[Floats, Floats, float]:
+    """The corners (2,) of the landmarks' bounding box, and the scale of how far a robot strays past it, m."""
     low, high = landmarks[:, :2].min(axis=0), landmarks[:, :2].max(axis=0)
-    return positions[:, :2] - positions[:, :2].clip(low, high), MARGIN * float(np.hypot(*(high - low))) / 2 + 1.0
+    return low, high, MARGIN * float(np.hypot(*(high - low))) / 2 + 1.0
+
+
+def outside(landmarks: Floats, positions: Floats) -> tuple[Floats, float]:
+    """How far (N, 2) positions (N, 2 or 3) lie past the `bounds`, and the scale of that, m."""
+    low, high, scale = bounds(landmarks)
+    return positions[:, :2] - positions[:, :2].clip(low, high), scale

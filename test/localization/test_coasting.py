@@ -136,6 +136,14 @@ def test_beacons_alone_of_unknown_gain_are_tracked_and_fixed():
     assert errors(SingleLocalizer(landmark_map).locate_all(survey), simulation.path).mean() < 4
 
 
+def test_beacons_alone_in_a_small_room_claim_no_error_wider_than_the_room():
+    simulation = drive("rss", 200, landmarks=8, rate=1.0, extent=10.0)
+    landmark_map = train(None, anchors=simulation.site.landmarks, signal="rss")
+    fixes = localize(landmark_map, blind(simulation.survey, value=simulation.survey.value - 15))
+    assert np.sqrt(fixes.covariance[SETTLED, 0, 0] + fixes.covariance[SETTLED, 1, 1]).max() < 10
+    assert inside(fixes, simulation.path).mean() > 0.9
+
+
 def test_untimed_ranges_on_anchors_alone_solve_for_their_offset():
     site = make_site("range", landmarks=10)
     survey, path = visit(site, 50, low=10, high=30)

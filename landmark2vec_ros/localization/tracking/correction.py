@@ -8,7 +8,7 @@ import numpy as np
 
 from ...arrays import Bools, Floats, Ints
 from ...models import robust_weight
-from ...radio_map.site import outside
+from ...radio_map.site import bounds, outside
 from ..fix import GATE
 from .bank import Bank
 from .linearization import Linearized
@@ -81,3 +81,16 @@ def drawn_in(bank: Bank, landmarks: Floats) -> Bank:
     gain = cross @ inverse
     deviance = (past[:, None] @ inverse @ past[..., None])[:, 0, 0]
     return bank.narrowed(-(gain @ past[..., None])[..., 0], gain @ cross.transpose(0, 2, 1), -TEMPERING / 2 * deviance)
+
+
+def confined(bank: Bank, landmarks: Floats) -> Bank:
+    """The hypotheses, with any that are wider than the landmarks' site narrowed to it, about its centre."""
+    low, high, scale = bounds(landmarks)
+    variance = bank.covariance[:, :2, :2].diagonal(axis1=1, axis2=2)
+    information = np.maximum(((high - low) / 2 + scale) ** -2.0 - 1 / (variance + 1e-12), 0.0)
+    if not information.any():
+        return bank
+    cross = bank.covariance[:, :, :2]
+    gain = cross @ np.linalg.inv(np.eye(2) + information[..., None] * cross[:, :2]) * information[:, None]
+    shift = gain @ ((low + high) / 2 - bank.mean[:, :2])[..., None]
+    return bank.narrowed(shift[..., 0], gain @ cross.transpose(0, 2, 1), np.zeros(len(bank)))

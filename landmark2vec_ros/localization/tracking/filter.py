@@ -20,7 +20,7 @@ from ..single import SingleLocalizer
 from . import coasting
 from .bank import DELAY, POSE, RATES, TURN_RATE, YAW, Bank, X, Y
 from .belief import Belief
-from .correction import corrected, drawn_in
+from .correction import confined, corrected, drawn_in
 from .linearization import Linearizer
 from .map_error import MapError
 from .moment_matching import CellUpdate
@@ -166,6 +166,8 @@ class Filter:
             calibrating = self.on_odometry and needs_site(self._layers.models[number])  # which takes the state's terms
             own = (batch.layer == number) & (not calibrating)
             if own.any() and not np.isfinite(batch.bearing[own]).any():
+                if needs_site(self._layers.models[number]):  # cells cannot narrow what is far wider than they reach
+                    bank = confined(bank, self._map.positions)
                 step = self._step(bank, number, stamp)
                 bank = bank.with_switch(min(SWITCH_RATE * travel_of(step) + 1e-9, 1.0))
                 scan = self._carried(batch if own.all() else batch[own], stamp).batch[None]
