@@ -11,7 +11,7 @@ from ..models.motion import NOISE_TERMS
 from ..smoother.graph import Graph
 from ..smoother.optimizer import descend
 from ..smoother.problem import Problem
-from ..smoother.variables import MOUNT, State, plain
+from ..smoother.variables import State, plain
 from .drives import reckoned
 from .placement import place_landmarks, reseat
 
@@ -22,7 +22,8 @@ LAXITY = 30.0  # times the typical noise at which a stage begins, so that a loop
 
 def grown(drive: Problem, blank: State) -> State:
     """One drive, fitted a stretch at a time, so that each stretch is reckoned from a corrected pose."""
-    drive, state, known = drive.holding(*NOISE_TERMS, *MOUNT, "delay", "gain_spread"), blank, 0
+    # A mount's yaw stays free, or else its error would pass for a drift of the odometry.
+    drive, state, known = drive.holding(*NOISE_TERMS, "mount_x", "mount_y", "delay", "gain_spread"), blank, 0
     learned = {"noise": "noise" in drive.typical, "bearing_noise": drive.graph.has_bearings}
     lax = {name: LAXITY * scale for name, scale in blank.noise.items() if learned.get(plain(name))}
     for end in stages(drive.graph):
