@@ -101,6 +101,13 @@ def test_a_mount_is_learned_and_reported(rng, stated):
     assert any("mount" in line for line in found.quality.warnings + found.quality.advice) == (stated != 1)
 
 
+def test_a_camera_that_is_turned_on_its_mount_does_not_bend_a_ring(rng):
+    path, tags = ring(rng)
+    seen = sense(rng, path, tags, CAMERA, mount=np.array([0.3, 0, 0, 0, 0, -0.15]), **SEEING)
+    unstated = replace(seen, mount=0 * seen.mount, facing=0 * seen.facing)
+    checked(together(unstated, odometry=wheels(rng, path)), tags, 0.2)
+
+
 def test_ranges_that_run_long_behind_shelves_do_not_push_the_anchors_out(rng):
     path = roaming(rng, np.array([30.0, 24.0]), legs=24)
     anchors = marks("A", [(x, y, 4.0) for x in (-1, 10, 20, 31) for y in (-1, 12, 25)])
