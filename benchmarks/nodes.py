@@ -78,7 +78,8 @@ class Chain:
         self.sent += 1
         if self._odometry:
             self.driver.send_odometry(t, *self._survey.odometry[0].pose[row])
-        scan = replace(self._survey[row], stamp=t)
+        scan = self._survey[row]
+        scan = replace(scan, stamp=t, value=scan.value + 1e-9 * self.sent)  # no repeat where the route turns back
         self._publisher = self.driver.publishers[scan.sensors[0]]
         return String(data=simulated.to_json(scan, scan.sensors[0].signal))
 
