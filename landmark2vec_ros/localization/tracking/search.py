@@ -72,7 +72,7 @@ class Search:
             pose, covariance = found.position, found.covariance
             covariance[:, : self._map.dim, : self._map.dim] *= 3**2
             covariance[:, YAW, YAW] = np.minimum(3**2 * covariance[:, YAW, YAW], UNKNOWN_YAW_VARIANCE)
-        rivals = self._moving(pose, covariance, None if refuted else bank, self._by_cells(batch))
+        rivals = self._moving(pose, covariance, None if refuted else bank)
         return bank.joined(rivals) if bank is not None and refuted else rivals
 
     def with_headings(self, bank: Bank, pivot: complex) -> Bank:
@@ -124,14 +124,14 @@ class Search:
         self._jump_chance = float(np.clip(chance + JUMP_RATE * (expit(odds) - chance), JUMP_CHANCE, 1 - JUMP_CHANCE))
         if odds < 0:
             return None
-        rival = self._moving(found.position, found.covariance, prior, self._by_cells(readings.batch))
+        rival = self._moving(found.position, found.covariance, prior)
         if readings.age is not None:  # the fix is of the readings' time
             transition = np.eye(CORE)
             transition[:POSE, POSE : 2 * POSE] = -readings.age.mean() * np.eye(POSE)
             rival.propagate(transition[None], np.zeros((1, CORE, CORE)), np.ones(len(self._terms)))
         return posterior.joined(rival, -odds - np.logaddexp.reduce(posterior.log_weight))
 
-    def _moving(self, pose: Floats, covariance: Floats, calibrated: Bank | None, lanes: bool) -> Bank:
+    def _moving(self, pose: Floats, covariance: Floats, calibrated: Bank | None) -> Bank:
         """Families at poses, with what some earlier hypotheses knew of the sensors' calibration."""
         bank = Bank.of_poses(pose, covariance, len(self._terms), (1.0,), (1,), (0,))
         if calibrated is not None and len(self._terms) > CORE:
