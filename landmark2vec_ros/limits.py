@@ -8,4 +8,4 @@ MAX_FRAMES = 1024  # of TF; past it, the frame that has been silent longest is f
 MAX_JSON_BYTES = 4 * 2**20
 MAX_UNSAVED_READINGS = 100_000  # that wait in memory while the survey cannot be written
 MAX_RANGE = 1000.0  # m; a longer range is a code or in another unit
-MAX_SENSORS = 32  # names in one table
+MAX_SENSORS = 32  # names in one table or source, and that a localizer tells apart beside the map's own

@@ -9,12 +9,12 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..landmark_map import LandmarkMap
+from ..limits import MAX_SENSORS
 from ..models import SIGNALS
 from ..survey import Scan, Sensor, Survey
 from .batch import Batch
 
 LARGEST = 1e6  # m, or pixels; drivers say "no echo" with the largest number that they can
-MAX_SENSORS = 32  # that are told apart, beside the map's own
 TYPICAL_DISTANCE = 5.0  # m at which sensors are compared
 
 

@@ -138,8 +138,8 @@ class Filter:
         else:
             anew = bank is None or monitor.refuted or LONGEST_STEP < stamp - self._heard < math.inf
         if anew or bank is None:
-            rivals = search.on_odometry if self.on_odometry else search.coasting
-            bank = rivals(bank, self._carried(batch, stamp).batch, monitor.refuted)
+            seen = self._carried(batch, stamp).batch
+            bank = search.on_odometry(bank, seen) if self.on_odometry else search.coasting(bank, seen, monitor.refuted)
             monitor.restart()
         if not self.on_odometry and self._sensors.show_heading:
             bank = search.with_headings(bank, self._sensors.pivot)

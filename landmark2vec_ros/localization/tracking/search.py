@@ -47,7 +47,7 @@ class Search:
         """The hypotheses of a stated pose."""
         return Bank.of_poses(*given_pose(self._map, pose, covariance), CORE, self._hands, (1, WIDE_DRIFT), (0,))
 
-    def on_odometry(self, bank: Bank | None, batch: Batch, refuted: bool) -> Bank:
+    def on_odometry(self, bank: Bank | None, batch: Batch) -> Bank:
         """Rivals wherever the readings may be from and around the best pose, beside any refuted hypotheses."""
         size, found = len(self._terms), self._fix(batch) if self._by_cells(batch) else None
         if found is None:
